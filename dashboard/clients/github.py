@@ -1,0 +1,94 @@
+"""GitHub's REST API. Only the configured host is ever contacted."""
+
+import re
+import ssl
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import httpx
+from django.conf import settings
+
+from dashboard.domain.errors import InputError, PlatformError
+
+_REFERENCE = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?github\.com/(?P<repo>\w[\w-]*/\w[\w.-]*)/issues/|#)?"
+    r"(?P<number>[0-9]{1,9})/?(?:[?#].*)?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Issue:
+    repo: str
+    number: int
+    title: str
+    body: str
+    reporter: str
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{self.repo}/issues/{self.number}"
+
+
+def is_reference(text: str) -> bool:
+    return _REFERENCE.fullmatch(text.strip()) is not None
+
+
+def fetch_issue(reference: str) -> Issue:
+    parts = _REFERENCE.fullmatch(reference.strip())
+    if not parts:
+        raise InputError(f"{reference[:100]} is not a GitHub issue's address or number.")
+    repo = parts["repo"] or settings.GITHUB_REPO
+    response = _get(f"/repos/{repo}/issues/{int(parts['number'])}")
+    if response.status_code in (404, 410):
+        raise InputError(f"GitHub has no issue {parts['number']} in {repo}.")
+    data = _json(response)
+    if "pull_request" in data:
+        raise InputError(f"{parts['number']} is a pull request, not an issue.")
+    return _issue(repo, data)
+
+
+def _issue(repo: str, data: dict[str, Any]) -> Issue:
+    reporter = (data.get("user") or {}).get("login", "")
+    return Issue(repo, data["number"], data["title"], data.get("body") or "", reporter)
+
+
+def _get(path: str) -> httpx.Response:
+    headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+    if settings.GITHUB_TOKEN:
+        headers["Authorization"] = f"Bearer {settings.GITHUB_TOKEN}"
+    try:
+        with httpx.Client(
+            headers=headers,
+            timeout=15,
+            follow_redirects=True,  # a transferred issue answers 301
+            verify=ssl.create_default_context(),
+            event_hooks={"request": [_refuse_other_hosts]},
+        ) as client:
+            return client.get(settings.GITHUB_API + path)
+    except httpx.HTTPError as error:
+        raise PlatformError(f"GitHub cannot be reached: {error}") from error
+
+
+def _refuse_other_hosts(request: httpx.Request) -> None:
+    api = httpx.URL(settings.GITHUB_API)
+    if (request.url.scheme, request.url.netloc) != (api.scheme, api.netloc):
+        raise PlatformError(f"GitHub redirected to another host, {request.url.host}. Not followed.")
+
+
+def _json(response: httpx.Response) -> dict[str, Any]:
+    if response.status_code in (403, 429) and response.headers.get("x-ratelimit-remaining") == "0":
+        reset = datetime.fromtimestamp(int(response.headers.get("x-ratelimit-reset", 0)), UTC)
+        raise PlatformError(
+            f"GitHub's rate limit is used up until {reset:%H:%M} UTC."
+            " A token in WRONGCODE_GITHUB_TOKEN raises it."
+        )
+    if response.status_code == 401:
+        raise InputError("GitHub refuses the token in WRONGCODE_GITHUB_TOKEN.")
+    if not response.is_success:
+        raise PlatformError(f"GitHub answered {response.status_code} {response.reason_phrase}.")
+    try:
+        return dict(response.json())
+    except (ValueError, TypeError) as error:
+        raise PlatformError("GitHub's answer is not the JSON that was expected.") from error

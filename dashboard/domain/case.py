@@ -1,0 +1,61 @@
+"""One revision of a case, as the engine sees it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dashboard.domain.pipeline import Pipeline
+
+MAX_PIPELINES = 16
+MAX_PASSES = 400
+
+
+def plain_runs(varies: bool) -> int:
+    """How often each pipeline is run as it is. Some bugs look right in one run of four."""
+    return 12 if varies else 3
+
+
+class Claim(StrEnum):
+    """What the reporter says of a side. Only a claim: either side can be the wrong one."""
+
+    NONE = ""
+    RIGHT = "right"
+    WRONG = "wrong"
+
+
+@dataclass(frozen=True)
+class Checks:
+    """FileCheck directives, and the FileCheck flags to read them with."""
+
+    lines: str
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Side:
+    """A pipeline in a case, with what the reporter saw of it."""
+
+    name: str
+    pipeline: Pipeline
+    reported: tuple[str, ...] = ()
+    claim: Claim = Claim.NONE
+    checks: Checks | None = None
+
+
+@dataclass(frozen=True)
+class CaseData:
+    program: str
+    sides: tuple[Side, ...]
+    expected: str = ""
+    expected_is_pinned: bool = False  # by a triager, so it is the whole output and not a quote
+    tolerance: float = 0  # relative, for floats only
+    varies: bool = False  # ever reported or seen to vary between runs
+
+    @property
+    def pipelines(self) -> list[Pipeline]:
+        return [side.pipeline for side in self.sides]
+
+    @property
+    def called_right(self) -> str:
+        """The output that the case should print, as far as anyone has said."""
+        claimed = (s.reported[0] for s in self.sides if s.claim is Claim.RIGHT and s.reported)
+        return self.expected or next(claimed, "")

@@ -1,0 +1,13 @@
+"""Failures, of two kinds: the user's and ours. Neither is ever a verdict."""
+
+
+class InputError(Exception):
+    """What was asked for is wrong. Trying again will not help, and the message says why."""
+
+
+class PlatformError(Exception):
+    """A failure of our own: no sandbox, a full disk, a lost download. Worth another try."""
+
+
+class NotOfferedError(InputError):
+    """The package source was reached, and has no such toolchain for this host."""

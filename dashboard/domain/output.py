@@ -1,0 +1,139 @@
+"""What a program printed, as typed values."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from math import prod
+
+MAX_RANK = 32
+
+_NUMBER = r"-?(?:\d++(?:\.\d++)?(?:[eE][+-]?\d++)?|nan|inf)"
+_HEADER = (
+    r"(?:Unranked )?Memref base@ *= *\S{1,20} +rank *= *\d+ +offset *= *-?\d+"
+    r" +sizes *= *\[(?P<sizes>(?:-?\d{1,19},? *){0,32}+)\] +strides *= *\[[-\d, ]*+\]"
+    r"(?P<data> +data *=[ \r]*\n?)?"
+)
+_START = re.compile(
+    rf"(?P<header>{_HEADER})|(?P<open>[(\[])|(?<![\w.])(?P<scalar>{_NUMBER})(?!\w|\.\d)", re.ASCII
+)
+_ARRAY_TOKEN = re.compile(
+    rf"[\s,]*+(?:(?P<element>\({_NUMBER},{_NUMBER}\)|{_NUMBER}(?![\w.]))|(?P<open>[(\[])|[)\]])",
+    re.ASCII,
+)
+
+
+class Kind(StrEnum):
+    MEMREF = "memref"
+    ARRAY = "array"  # a vector, or a memref's data that was quoted without its header
+    SCALAR = "scalar"
+    TEXT = "text"
+
+
+@dataclass(frozen=True)
+class Value:
+    """Elements stay as they were spelled, so that no digit and no zero's sign is lost."""
+
+    kind: Kind
+    shape: tuple[int, ...]
+    elements: tuple[str, ...]
+
+
+def readable(data: bytes) -> str:
+    """Output as text that a page, JSON or PostgreSQL can hold."""
+    return data.decode(errors="backslashreplace").replace("\0", "\\x00")
+
+
+@lru_cache(maxsize=16)
+def parse_output(data: bytes) -> tuple[Value, ...]:
+    """Two outputs are the same exactly when their values are equal."""
+    text = data.decode("latin-1")  # one character a byte: i8 memrefs print raw bytes
+    values: list[Value] = []
+    done = at = 0
+    while start := _START.search(text, at):
+        found = _value_at(text, start)
+        if found is None:
+            at = start.end()
+            continue
+        if start.start() > done:
+            values.append(Value(Kind.TEXT, (), (text[done : start.start()],)))
+        values.append(found[0])
+        done = at = found[1] + text.startswith("\n", found[1])
+    if done < len(text):
+        values.append(Value(Kind.TEXT, (), (text[done:],)))
+    return tuple(values)
+
+
+def _value_at(text: str, start: re.Match[str]) -> tuple[Value, int] | None:
+    if start["scalar"]:
+        return Value(Kind.SCALAR, (), (_element(start["scalar"]),)), start.end()
+    if start["open"]:
+        return _array(text, start.start())
+    sizes = tuple(int(size) for size in start["sizes"].replace(",", " ").split())
+    data = None
+    if start["data"]:
+        data = _characters(text, start.end(), sizes) or _array(text, start.end())
+    if data is None:
+        return Value(Kind.MEMREF, sizes, ()), start.end()
+    # An empty memref still prints an element, from memory that is not its own.
+    return Value(Kind.MEMREF, sizes, () if 0 in sizes else data[0].elements), data[1]
+
+
+def _element(spelled: str) -> str:
+    return spelled.replace("-nan", "nan")  # a NaN's sign means nothing
+
+
+def _array(text: str, at: int) -> tuple[Value, int] | None:
+    """Nested brackets of numbers, if they form a whole rectangle."""
+    elements: list[str] = []
+    open_lengths: list[int] = []
+    shape: dict[int, int] = {}
+    while token := _ARRAY_TOKEN.match(text, at):
+        at = token.end()
+        if token["open"]:
+            open_lengths.append(0)
+            if len(open_lengths) > MAX_RANK:
+                return None
+            continue
+        if not open_lengths:
+            return None
+        if token["element"]:
+            elements.append(_element(token["element"]))
+        else:
+            length = open_lengths.pop()
+            if shape.setdefault(len(open_lengths), length) != length:
+                return None
+            if not open_lengths:
+                sizes = tuple(shape[depth] for depth in sorted(shape))
+                whole = elements and prod(sizes) == len(elements)
+                return (Value(Kind.ARRAY, sizes, tuple(elements)), at) if whole else None
+        open_lengths[-1] += 1
+    return None
+
+
+def _characters(text: str, at: int, sizes: tuple[int, ...]) -> tuple[Value, int] | None:
+    """An i8 memref's data: one raw byte an element, which may itself be a bracket or a comma."""
+    elements = []
+    for piece in _layout(tuple(max(size, 1) for size in sizes) or (1,), 1):
+        if piece is None and at < len(text):
+            elements.append(text[at] if "0" <= text[at] <= "9" else ascii(text[at]))
+            at += 1
+        elif piece is not None and text.startswith(piece, at):
+            at += len(piece)
+        else:
+            return None
+    return Value(Kind.ARRAY, sizes, tuple(elements)), at
+
+
+def _layout(sizes: tuple[int, ...], depth: int) -> Iterator[str | None]:
+    """The punctuation that the runtime prints around elements, with None for each element."""
+    if not sizes:
+        yield None
+        return
+    yield "["
+    for index in range(sizes[0]):
+        if index:
+            yield ", " + ("\n" if len(sizes) > 1 else "") + " " * depth
+        yield from _layout(sizes[1:], depth + 1)
+    yield "]"

@@ -1,0 +1,163 @@
+"""A pipeline: `mlir-opt` stages and how to run their result. Structured data, never shell text."""
+
+import hashlib
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from typing import Any, Self
+
+from dashboard.domain.errors import InputError
+
+MODULE = "builtin.module"
+MAX_NESTING = 16
+NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    options: str = ""
+    # The ops that it runs under, outermost first. Empty for a pass given as a flag.
+    # MLIR merges neighbours under the same op, so a flat list loses nothing.
+    nest: tuple[str, ...] = ()
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.name}={self.options}" if self.options else f"--{self.name}"
+
+    def __str__(self) -> str:
+        return f"{self.name}{{{self.options}}}" if self.options else self.name
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One `mlir-opt` process."""
+
+    passes: tuple[Pass, ...]
+    switches: tuple[str, ...] = ()  # such as --allow-unregistered-dialect
+
+    @property
+    def arguments(self) -> list[str]:
+        if not any(step.nest for step in self.passes):
+            return [*self.switches, *(step.flag for step in self.passes)]
+        rooted = [replace(step, nest=step.nest or (MODULE,)) for step in self.passes]
+        return [*self.switches, f"--pass-pipeline={_nested_text(rooted, 0)}"]
+
+
+@dataclass(frozen=True)
+class Runner:
+    """How the lowered program is run. The defaults are the runner's own."""
+
+    entry: str = "main"
+    result_type: str = "f32"
+    opt_level: int | None = None
+    libraries: tuple[str, ...] = ()  # by name: mlir_runner_utils
+
+    def arguments(self, library_paths: Mapping[str, str]) -> list[str]:
+        arguments = [f"-e={self.entry}", f"--entry-point-result={self.result_type}"]
+        if self.opt_level is not None:
+            arguments.append(f"-O{self.opt_level}")
+        paths = [library_paths[name] for name in self.libraries if name in library_paths]
+        return arguments + [f"--shared-libs={path}" for path in paths]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    stages: tuple[Stage, ...]
+    runner: Runner
+
+    @property
+    def passes(self) -> tuple[Pass, ...]:
+        return tuple(step for stage in self.stages for step in stage.passes)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()
+
+    def command(
+        self,
+        source: str = "case.mlir",
+        runner: str = "mlir-runner",
+        library_paths: Mapping[str, str] | None = None,
+    ) -> str:
+        """As a person would type it. Only ever shown: the engine passes argument lists."""
+        if library_paths is None:
+            library_paths = {name: f"lib{name}.so" for name in self.runner.libraries}
+        steps = [["mlir-opt", *stage.arguments] for stage in self.stages]
+        steps.append([runner, *self.runner.arguments(library_paths)])
+        steps[0].insert(1, source)
+        return " \\\n  | ".join(shlex.join(step) for step in steps)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        stages = tuple(
+            Stage(
+                tuple(Pass(p["name"], p["options"], tuple(p["nest"])) for p in stage["passes"]),
+                tuple(stage["switches"]),
+            )
+            for stage in data["stages"]
+        )
+        runner = Runner(**{**data["runner"], "libraries": tuple(data["runner"]["libraries"])})
+        return cls(stages, runner)
+
+
+def _nested_text(passes: Iterable[Pass], depth: int) -> str:
+    parts = []
+    for anchor, group in groupby(passes, key=lambda step: step.nest[depth : depth + 1]):
+        if anchor:
+            parts.append(f"{anchor[0]}({_nested_text(group, depth + 1)})")
+        else:
+            parts.extend(map(str, group))
+    return ",".join(parts)
+
+
+def parse_pass_pipeline(text: str) -> tuple[Pass, ...]:
+    """The passes in the value of `--pass-pipeline`, each with the ops that it is nested under."""
+    passes: list[Pass] = []
+    nest: list[str] = []
+    at = 0
+    while (at := _skip_spaces(text, at)) < len(text):
+        if text[at] == ",":
+            at += 1
+        elif text[at] == ")" and nest:
+            nest.pop()
+            at += 1
+        elif name := NAME.match(text, at):
+            at = _skip_spaces(text, name.end())
+            if text.startswith("(", at):
+                nest.append(name[0])
+                at += 1
+            elif text.startswith("{", at):
+                end = _closing_brace(text, at)
+                passes.append(Pass(name[0], " ".join(text[at + 1 : end].split()), tuple(nest)))
+                at = end + 1
+            else:
+                passes.append(Pass(name[0], "", tuple(nest)))
+        else:
+            raise InputError(f"--pass-pipeline cannot be read at {text[at : at + 30]!r}")
+        if len(nest) > MAX_NESTING:
+            raise InputError(f"--pass-pipeline is nested more than {MAX_NESTING} deep")
+    if nest:
+        raise InputError(f"--pass-pipeline never closes the bracket after {nest[-1]}")
+    return tuple(passes)
+
+
+def _skip_spaces(text: str, at: int) -> int:
+    while at < len(text) and text[at].isspace():
+        at += 1
+    return at
+
+
+def _closing_brace(text: str, start: int) -> int:
+    depth = 0
+    for at in range(start, len(text)):
+        depth += {"{": 1, "}": -1}.get(text[at], 0)
+        if depth == 0:
+            return at
+    raise InputError("--pass-pipeline never closes the brace around a pass's options")

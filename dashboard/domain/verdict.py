@@ -1,0 +1,153 @@
+"""What the results of one case on one toolchain amount to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from dashboard.domain.case import CaseData, Side
+from dashboard.domain.comparison import (
+    Match,
+    differing_elements,
+    elements,
+    match_stated,
+    same_output,
+)
+from dashboard.domain.output import readable
+from dashboard.domain.result import Output, Result, Verdict
+
+JudgedSides = Sequence[tuple[Side, Result]]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    # For `agrees`: whether it is on the value called right. None if nobody named one.
+    on_right_value: bool | None = None
+
+
+def judge(case: CaseData, results: Sequence[Result]) -> Judgement:
+    sides = list(zip(case.sides, results, strict=True))
+    ran = [(side, result) for side, result in sides if not _failed(result, Verdict.UNTESTABLE)]
+    untestable = _first_failure(sides, Verdict.UNTESTABLE)
+    if untestable is None:
+        return _judge_runs(case, ran)
+    # Two pipelines that misbehave do not need a third. To be good takes all of them.
+    if len(ran) >= 2 and (rest := _judge_runs(case, ran)).verdict.misbehaves:
+        return Judgement(rest.verdict, f"{rest.reason} Left out: {untestable.reason}")
+    return untestable
+
+
+def same(first: Output, second: Output, tolerance: float) -> bool:
+    return first.exit_code == second.exit_code and same_output(first.data, second.data, tolerance)
+
+
+def _judge_runs(case: CaseData, sides: JudgedSides) -> Judgement:
+    return (
+        _first_failure(sides, Verdict.CRASHES)
+        or _first_failure(sides, Verdict.HANGS)
+        or _unstable(case, sides)
+        or _differ_from_each_other(case, sides)
+        or _differ_from_expected(case, sides)
+        or _agreement(case, sides)
+    )
+
+
+def _failed(result: Result, verdict: Verdict) -> bool:
+    return result.failure is not None and result.failure.verdict is verdict
+
+
+def _first_failure(sides: JudgedSides, verdict: Verdict) -> Judgement | None:
+    for side, result in sides:
+        if result.failure and _failed(result, verdict):
+            return Judgement(verdict, f"“{side.name}”: {result.failure.reason}")
+    return None
+
+
+def _unstable(case: CaseData, sides: JudgedSides) -> Judgement | None:
+    for side, result in sides:
+        first, *rest = result.outputs
+        if not all(same(first, other, case.tolerance) for other in rest):
+            return Judgement(
+                Verdict.UNSTABLE,
+                f"“{side.name}” printed {len(result.outputs)} different outputs"
+                f" in {result.runs} runs.",
+            )
+    return None
+
+
+def _differ_from_each_other(case: CaseData, sides: JudgedSides) -> Judgement | None:
+    for (side, result), (other, other_result) in combinations(sides, 2):
+        if side.checks and other.checks and side.checks != other.checks:
+            continue  # each has an expected output of its own
+        ours, theirs = result.outputs[0], other_result.outputs[0]
+        if not same(ours, theirs, case.tolerance):
+            how = _difference(ours, theirs, case.tolerance)
+            return Judgement(Verdict.DIVERGES, f"“{side.name}” and “{other.name}” differ{how}.")
+    return None
+
+
+def _difference(ours: Output, theirs: Output, tolerance: float) -> str:
+    if ours.exit_code != theirs.exit_code:
+        return f": the program exits with {ours.exit_code} and with {theirs.exit_code}"
+    if max(len(ours.data), len(theirs.data)) <= 30:
+        return f": {_brief(readable(ours.data))} against {_brief(readable(theirs.data))}"
+    count = len(differing_elements(ours.data, theirs.data, tolerance))
+    total = max(len(elements(ours.data)), len(elements(theirs.data)))
+    return f" in {count} of {total} elements" if count else ""
+
+
+def _differ_from_expected(case: CaseData, sides: JudgedSides) -> Judgement | None:
+    for side, result in sides:
+        output = result.outputs[0]
+        if output.unmet_check:
+            return Judgement(Verdict.DIVERGES, f"“{side.name}” fails {output.unmet_check}")
+        if not case.expected:
+            continue
+        match = match_stated(case.expected, output.data, case.tolerance)
+        if match is Match.PART and not _expected_is_whole(case, side, output):
+            return Judgement(
+                Verdict.UNTESTABLE,
+                "The expected output is only part of what the program prints, and the report"
+                " does not say which part. Edit the case to give all of it.",
+            )
+        if match is not Match.SAME:
+            return Judgement(
+                Verdict.DIVERGES,
+                f"“{side.name}” printed {_brief(readable(output.data))},"
+                f" and {_brief(case.expected)} is expected.",
+            )
+    return None
+
+
+def _expected_is_whole(case: CaseData, side: Side, output: Output) -> bool:
+    """A reporter who quoted all of the wrong output has quoted all of the right one too."""
+    printed = len(elements(output.data))
+    return case.expected_is_pinned or any(
+        len(elements(seen.encode())) == printed for seen in side.reported
+    )
+
+
+def _agreement(case: CaseData, sides: JudgedSides) -> Judgement:
+    printed = sides[0][1].outputs[0].data
+    subject = "The pipeline is stable" if len(sides) == 1 else "All pipelines are stable and equal"
+    if case.expected or any(side.checks for side, _ in sides):
+        return Judgement(Verdict.AGREES, f"{subject}, with the expected output.", True)
+    match = match_stated(case.called_right, printed, case.tolerance) if case.called_right else None
+    if match is Match.SAME:
+        return Judgement(Verdict.AGREES, f"{subject}, on the value called right.", True)
+    if match is Match.DIFFERENT:
+        return Judgement(
+            Verdict.AGREES,
+            f"{subject}, but on {_brief(readable(printed))},"
+            f" where the reporter calls {_brief(case.called_right)} right.",
+            False,
+        )
+    if not printed.strip():
+        return Judgement(Verdict.AGREES, f"{subject}, but the program prints nothing.")
+    return Judgement(Verdict.AGREES, f"{subject}. Nobody has said in full which output is right.")
+
+
+def _brief(text: str) -> str:
+    words = " ".join(text.rpartition("data =")[2][:400].split()) or "nothing"
+    return words if len(words) <= 60 else f"{words[:59]}…"

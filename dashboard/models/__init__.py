@@ -1,0 +1,21 @@
+from dashboard.models.cases import Case, Report, Revision, Side
+from dashboard.models.commits import Commit
+from dashboard.models.jobs import Job
+from dashboard.models.pipelines import Pipeline
+from dashboard.models.toolchains import Toolchain
+from dashboard.models.verdicts import Cell, Output, Result, Verdict
+
+__all__ = [
+    "Case",
+    "Cell",
+    "Commit",
+    "Job",
+    "Output",
+    "Pipeline",
+    "Report",
+    "Result",
+    "Revision",
+    "Side",
+    "Toolchain",
+    "Verdict",
+]

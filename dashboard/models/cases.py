@@ -1,0 +1,129 @@
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from dashboard.domain import case as case_data
+from dashboard.models.pipelines import Pipeline
+
+
+class Report(models.Model):
+    """The text that someone filed, byte for byte."""
+
+    data = models.BinaryField()
+    identity = models.CharField(max_length=64, unique=True)
+    source = models.TextField()  # a file name or a URL
+    # For a report that came without a wrapping of its own: title, issue, reporter.
+    envelope = models.JSONField(default=dict)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.source
+
+
+class Case(models.Model):
+    title = models.CharField(max_length=300)
+    issue = models.PositiveIntegerField(null=True, blank=True, db_index=True)
+    reporter = models.CharField(max_length=100, blank=True)
+    commit = models.CharField(max_length=40, blank=True)
+    release = models.CharField(max_length=20, blank=True)
+    report = models.OneToOneField(Report, models.PROTECT, null=True, blank=True)
+    # Null only inside the transaction that makes the case.
+    revision = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="+")
+    is_draft = models.BooleanField(default=False)
+    watched = models.BooleanField(default=True)
+    varies = models.BooleanField(default=False)  # ever reported or seen to
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Case {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("case", args=[self.pk])
+
+    @property
+    def current(self) -> "Revision":
+        assert self.revision
+        self.revision.case = self
+        return self.revision
+
+    @property
+    def issue_url(self) -> str:
+        return f"https://github.com/{settings.GITHUB_REPO}/issues/{self.issue}"
+
+    @property
+    def commit_url(self) -> str:
+        return f"https://github.com/{settings.GITHUB_REPO}/commit/{self.commit}"
+
+
+class Revision(models.Model):
+    """A case's program and pipelines at one time. An edit makes a new one."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="revisions")
+    number = models.PositiveIntegerField()
+    program = models.TextField()
+    expected = models.TextField(blank=True)
+    expected_is_pinned = models.BooleanField(default=False)
+    tolerance = models.FloatField(default=0)
+    warnings = models.JSONField(default=list)
+    problems = models.JSONField(default=list)  # [{message, command}]; with any, it is a draft
+    # Whether lowering twice gave different IR. Null until it has been tried.
+    lowering_varies = models.BooleanField(null=True)
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["case", "number"], name="revision_number"),)
+
+    def __str__(self) -> str:
+        return f"Case {self.case_id}, revision {self.number}"
+
+    @cached_property
+    def data(self) -> case_data.CaseData:
+        return case_data.CaseData(
+            program=self.program,
+            sides=tuple(side.data for side in self.sides.all()),
+            expected=self.expected,
+            expected_is_pinned=self.expected_is_pinned,
+            tolerance=self.tolerance,
+            varies=self.case.varies,
+        )
+
+
+class SideManager(models.Manager["Side"]):
+    def get_queryset(self) -> models.QuerySet["Side"]:
+        return super().get_queryset().select_related("pipeline")
+
+
+class Side(models.Model):
+    """A pipeline in a revision, with what the reporter saw of it."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="sides")
+    position = models.PositiveSmallIntegerField()
+    name = models.CharField(max_length=200)
+    pipeline = models.ForeignKey(Pipeline, models.PROTECT, related_name="sides")
+    reported = models.JSONField(default=list)
+    claim = models.CharField(max_length=5, blank=True)
+    check_lines = models.TextField(blank=True)
+    check_flags = models.JSONField(default=list)
+
+    objects = SideManager()
+
+    class Meta:
+        ordering = ("position",)
+        constraints = (models.UniqueConstraint(fields=["revision", "position"], name="side_place"),)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def data(self) -> case_data.Side:
+        checks = case_data.Checks(self.check_lines, tuple(self.check_flags))
+        return case_data.Side(
+            name=self.name,
+            pipeline=self.pipeline.data,
+            reported=tuple(self.reported),
+            claim=case_data.Claim(self.claim),
+            checks=checks if self.check_lines else None,
+        )

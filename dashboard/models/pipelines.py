@@ -1,0 +1,24 @@
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+
+from dashboard.domain import pipeline
+
+
+class Pipeline(models.Model):
+    """Equal pipelines are one row, shared between cases."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    structure = models.JSONField()
+    pass_names = models.TextField()  # each between spaces, for searching
+
+    def __str__(self) -> str:
+        return f"Pipeline {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("pipeline", args=[self.pk])
+
+    @cached_property
+    def data(self) -> pipeline.Pipeline:
+        return pipeline.Pipeline.from_json(self.structure)

@@ -1,0 +1,58 @@
+from functools import cached_property
+
+from django.db import models
+from django.urls import reverse
+
+from dashboard.domain.toolchain import Installed, Spec
+from dashboard.models.commits import Commit
+
+
+class ToolchainQuerySet(models.QuerySet["Toolchain"]):
+    def listed(self) -> "ToolchainQuerySet":
+        return self.exclude(state=Toolchain.State.REMOVED).defer("manifest")
+
+    def usable(self) -> "ToolchainQuerySet":
+        """Ready now, or soon."""
+        return self.listed().exclude(state=Toolchain.State.FAILED)
+
+
+class Toolchain(models.Model):
+    class State(models.TextChoices):
+        INSTALLING = "installing"
+        READY = "ready"
+        FAILED = "failed"
+        REMOVED = "removed"  # the row stays, for its verdicts
+
+    spec = models.CharField(max_length=500, unique=True)
+    state = models.CharField(max_length=12, choices=State, default=State.INSTALLING)
+    version = models.CharField(max_length=100, blank=True)
+    fingerprint = models.CharField(max_length=64, blank=True)
+    manifest = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    commit = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="toolchains")
+    # Sorts releases and commits on one axis: the version, then the place in history.
+    rank = models.CharField(max_length=40, db_index=True)
+
+    objects = ToolchainQuerySet.as_manager()
+
+    class Meta:
+        ordering = ("rank", "spec")
+
+    def __str__(self) -> str:
+        return self.spec
+
+    def get_absolute_url(self) -> str:
+        return reverse("toolchain", args=[self.pk])
+
+    @property
+    def parsed(self) -> Spec:
+        return Spec.parse(self.spec)
+
+    @property
+    def label(self) -> str:
+        """Short enough for a column's heading."""
+        return self.spec if len(self.spec) <= 24 else f"{self.spec[:5]}…{self.spec[-18:]}"
+
+    @cached_property
+    def installed(self) -> Installed | None:
+        return Installed.from_json(self.manifest) if self.manifest else None

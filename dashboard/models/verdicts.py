@@ -1,0 +1,113 @@
+from dataclasses import replace
+from functools import cached_property
+
+from django.db import models
+
+from dashboard.domain import result
+from dashboard.domain.case import CaseData
+from dashboard.models.cases import Case, Revision
+from dashboard.models.pipelines import Pipeline
+from dashboard.models.toolchains import Toolchain
+
+KINDS = [(verdict.value, verdict.value) for verdict in result.Verdict]
+
+
+class Judged(models.Model):
+    kind = models.CharField(max_length=12, choices=KINDS)
+    on_right_value = models.BooleanField(null=True)
+    is_adapted = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def misbehaves(self) -> bool:
+        return result.Verdict(self.kind).misbehaves
+
+
+class Verdict(Judged):
+    """One revision of a case on one toolchain, at one time. Never changed."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="verdicts")
+    toolchain = models.ForeignKey(Toolchain, models.PROTECT, related_name="verdicts")
+    fingerprint = models.CharField(max_length=64)  # a path: toolchain can be rebuilt
+    reason = models.TextField()
+    plain_runs = models.PositiveSmallIntegerField()
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = (models.Index(fields=["revision", "toolchain"]),)
+
+    def __str__(self) -> str:
+        return self.kind
+
+    @cached_property
+    def case_data(self) -> CaseData:
+        """The case as it was run."""
+        data = self.revision.data
+        pairs = zip(data.sides, self.results.all(), strict=True)
+        sides = tuple(replace(side, pipeline=stored.pipeline.data) for side, stored in pairs)
+        return replace(data, sides=sides)
+
+
+class ResultManager(models.Manager["Result"]):
+    def get_queryset(self) -> models.QuerySet["Result"]:
+        return super().get_queryset().select_related("pipeline")
+
+
+class Result(models.Model):
+    verdict = models.ForeignKey(Verdict, models.CASCADE, related_name="results")
+    position = models.PositiveSmallIntegerField()  # that of its side
+    pipeline = models.ForeignKey(Pipeline, models.PROTECT, related_name="results")
+    failure = models.JSONField(null=True)
+    commands = models.JSONField()
+    runs = models.PositiveIntegerField()
+
+    objects = ResultManager()
+
+    class Meta:
+        ordering = ("position",)
+
+    def __str__(self) -> str:
+        return f"Result {self.pk}"
+
+    @cached_property
+    def data(self) -> result.Result:
+        """Without its commands, which only one page shows."""
+        failure = self.failure and result.Failure(
+            **{**self.failure, "verdict": result.Verdict(self.failure["verdict"])}
+        )
+        outputs = tuple(
+            result.Output(bytes(o.data), o.count, o.exit_code, tuple(o.fills), o.unmet_check)
+            for o in self.outputs.all()
+        )
+        return result.Result(outputs, failure, runs=self.runs)
+
+
+class Output(models.Model):
+    result = models.ForeignKey(Result, models.CASCADE, related_name="outputs")
+    data = models.BinaryField()  # programs print NUL, which PostgreSQL's text refuses
+    count = models.PositiveIntegerField()
+    exit_code = models.PositiveSmallIntegerField()
+    fills = models.JSONField()
+    unmet_check = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"Output {self.pk}"
+
+
+class Cell(Judged):
+    """The verdict to show for a case on a toolchain, copied so that tables need no search."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="cells")
+    toolchain = models.ForeignKey(Toolchain, models.CASCADE, related_name="cells")
+    verdict = models.OneToOneField(Verdict, models.CASCADE)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["case", "toolchain"], name="one_cell"),)
+
+    def __str__(self) -> str:
+        return self.kind

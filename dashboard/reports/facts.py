@@ -1,0 +1,76 @@
+"""What a report says about itself: title, issue, reporter, commit and release."""
+
+import re
+from collections.abc import Sequence
+
+from dashboard.reports.segments import Part, Segment
+from dashboard.reports.wording import sentences
+
+MAX_TITLE = 300
+_SECTION = re.compile(
+    r"(?i)\W*(?:\d+\W*)?(?:description|summary|steps.*|reproduc.*|program|input|commands?|bug"
+    r"|\S+\.mlir|(?:git )?version.*|(?:test )?commit.*|(?:expected|actual).*)\W*"
+)
+_COMMIT_LINK = re.compile(r"llvm-project/(?:commits?|tree)/([0-9a-f]{7,40})\b")
+_HASH = re.compile(r"(?<![\w/.-])([0-9a-f]{7,40})(?![\w-]|\.\w)")
+_NAMES_A_BUILD = re.compile(
+    r"(?i)\b(?:version|commit|rev|revision|checkout|built|build|hash|sha|head|main|trunk|llvm|at|on)\b"
+)
+_NAMES_ANOTHER = re.compile(r"(?i)introduc|regress|caused|bisect|fixed|revert|since|worked|works|good")
+_RELEASE = re.compile(
+    r"(?<![\w.])(?:llvmorg-|v)?((?:1[1-9]|[23]\d)\.[01]\.\d{1,2})(?![\w]|\.\d)"
+    r"|\b(?:LLVM|MLIR)(?: version| release)? ((?:1[1-9]|[23]\d))\b(?!\.\d)"
+)
+_OTHER_SOFTWARE = re.compile(r"(?i)(?:ubuntu|debian|macos|gcc|xcode|cuda|kernel|darwin)\W{0,3}$")
+
+
+def title(segments: Sequence[Segment], body: str) -> str:
+    if labelled := re.search(r"(?im)^\W{0,4}(?:title|subject)\**:\**[ \t]*(.+)", body[:2000]):
+        return labelled[1]
+    first_line = body.lstrip().partition("\n")[0]
+    if first_line.startswith("#") and (heading := re.match(r"#+\s+(.+)", first_line)):
+        if not _SECTION.fullmatch(heading[1][:MAX_TITLE]):
+            return heading[1]
+    for segment in segments[:20]:
+        if segment.part is Part.PROSE and not segment.inline:
+            sentence = "".join(sentences(segment.text.partition("\n")[0])[:1]).strip("#*: ")
+            if len(sentence.split()) > 2 and not _SECTION.fullmatch(sentence):
+                return sentence.removesuffix(".")
+    return ""
+
+
+def issue(body: str) -> int | None:
+    """Only where the report says that it is this issue. Links to others are common."""
+    found = re.search(
+        r"(?im)^\W{0,4}(?:(?:llvm |upstream )?issue|url|link|source)?\W{0,4}"
+        r"https://github\.com/llvm/llvm-project/issues/([0-9]{1,9})\W?$"
+        r"|^\W{0,4}(?:llvm |upstream )?issue\W{1,6}([0-9]{1,9})\b|\A.{1,300} #([0-9]{4,9})$",
+        body[:2000],
+    )
+    return int(found[1] or found[2] or found[3]) if found else None
+
+
+def reporter(body: str) -> str:
+    found = re.search(r"(?im)^\W{0,4}(?:reporter\**:|reported by:?|author:)\W{1,4}(\w.{0,99})", body[:2000])
+    return found[1].strip(" .*") if found else ""
+
+
+def commit(prose: str) -> str:
+    for pattern in (_COMMIT_LINK, _HASH):
+        for found in pattern.finditer(prose):
+            before = prose[max(found.start() - 120, 0) : found.start()]
+            before = re.split(r"[.!?]\s", before)[-1]
+            # Seven digits may be a number, and seven letters a word.
+            mixed = re.search(r"\d", found[1]) and re.search("[a-f]", found[1])
+            announced = re.search(r"(?i)(?:git version|commit|revision|hash)\W{0,4}(?:is )?\W?$", before)
+            is_commit = pattern is _COMMIT_LINK or announced or (mixed and _NAMES_A_BUILD.search(before))
+            if is_commit and not _NAMES_ANOTHER.search(before):
+                return found[1]
+    return ""
+
+
+def release(prose: str) -> str:
+    for found in _RELEASE.finditer(prose):
+        if not _OTHER_SOFTWARE.search(prose[max(found.start() - 12, 0) : found.start()]):
+            return found[1] or found[2]
+    return ""

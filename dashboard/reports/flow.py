@@ -1,0 +1,264 @@
+"""Follows the program through a report's commands, pipes and files, to find its pipelines."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from dashboard.domain.case import MAX_PASSES, Checks
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Pipeline, Stage
+from dashboard.reports import lit
+from dashboard.reports.arguments import Warn, read_runner, read_stage
+from dashboard.reports.shell import Command, Shell
+
+MAX_STAGES = 32
+_OPT = re.compile(r"%?mlir-opt(?:-\d+)?(?:\.exe)?")
+_RUNNER = re.compile(r"%?(?:mlir-(?:cpu-)?runner(?:-\d+)?(?:\.exe)?|mcr_aarch64_cmd)")
+_WRAPPERS = {"timeout", "gtimeout", "time", "env", "stdbuf", "nice", "command", "exec", "sudo"}
+_NOTED_WRAPPERS = {"valgrind", "setarch", "taskset"}
+_WRAPPER_ARGUMENT = re.compile(r"-.*|[\d.,]+[smh]?|\w+=.*|KILL|SIG\w+|\$(?:\(\.\.\.\)|\w*TIME\w*)|x86_64")
+_HARMLESS_VARIABLES = {"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
+# They show or compare what they are given, and nothing that runs depends on them.
+_VIEWERS = {
+    *("diff", "cmp", "less", "more", "wc", "sort", "uniq", "md5sum", "sha1sum", "sha256sum"),
+    *("ls", "rm", "test", "[", "git", "vim", "vimdiff", "xxd", "count", "true", "exit"),
+}
+_IR_VIEWERS = {"grep", "head", "tail", "FileCheck"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that keeps a report from being replayed, and the commands that it is in."""
+
+    message: str
+    command: str = ""
+
+
+@dataclass
+class Run:
+    """A pipeline that the commands carry through to the runner."""
+
+    pipeline: Pipeline
+    source: str  # the name of the file that it starts from
+    program: str  # that file's text, if the commands themselves wrote it
+    position: int
+    checks: Checks | None = None
+
+
+@dataclass(frozen=True)
+class _Stream:
+    """What is in a pipe or a file."""
+
+    source: str = ""
+    program: str = ""
+    stages: tuple[Stage, ...] = ()
+    run: Run | None = None  # set once this is the runner's output
+    spoiled: str = ""  # why what follows from it cannot be replayed
+    commands: tuple[str, ...] = ()
+
+
+class Flow:
+    def __init__(self, report: str, warn: Warn) -> None:
+        self.report = report
+        self.warn = warn
+        self.runs: list[Run] = []
+        self.problems: list[Problem] = []
+        self.shown: dict[int, str] = {}  # the file that the statement at a position prints
+        self._shell = Shell()
+        self._files: dict[str, _Stream] = {}
+        self._unrun: list[_Stream] = []  # lowered, and not yet given to anything
+        self._text = ""
+        self._position = 0
+
+    def read(self, text: str, position: int, documents: Mapping[str, str]) -> None:
+        self._text, self._position = text, position
+        self._files |= {name: _Stream(program=body) for name, body in documents.items()}
+        try:
+            commands = self._shell.read(text)
+        except InputError as error:
+            if re.search(r"mlir-|runner|\.mlir", text, re.IGNORECASE):
+                self._problem(f"Cannot read the command “{text[:60]}…”. {error}", _Stream())
+            return
+        stream = None
+        for command in commands:
+            stream = self._follow(command, stream if command.piped else None)
+            if command.writes:
+                self._files[_name(command.writes)], stream = stream or _Stream(), None
+
+    def finish(self) -> None:
+        for stream in self._unrun:
+            if self.runs:
+                self.warn(f"Dropped a command whose result is never run: {stream.commands[-1][:80]}")
+            else:
+                message = stream.spoiled or "The commands never give their result to mlir-runner."
+                self.problems.append(Problem(message, "\n".join(stream.commands)))
+
+    def _follow(self, command: Command, piped: _Stream | None) -> _Stream | None:
+        tool, arguments, spoiled = self._unwrapped(command)
+        given = self._open(command.reads) if command.reads else piped
+        if set(arguments) & {"--version", "-version", "--help", "-h"}:
+            return None
+        if tool in ("mlir-opt", "mlir-runner"):
+            step = self._lower if tool == "mlir-opt" else self._run
+            return step(arguments, given, spoiled)
+        names = [word for word in arguments if not word.startswith("-")]
+        if tool in ("cat", "tee", "cp", "mv", "echo", "printf"):
+            return self._copy(tool, names, given)
+        if tool == "FileCheck" and (checked := self._checked(arguments, given)):
+            return checked
+        return self._foreign(tool, arguments, given)
+
+    def _unwrapped(self, command: Command) -> tuple[str, list[str], str]:
+        """The tool behind `timeout` and its like, its arguments, and what spoils it if anything."""
+        words, variables = list(command.words), list(command.environment)
+        wrappers = []
+        while len(words) > 1 and _name(words[0]) in _WRAPPERS | _NOTED_WRAPPERS:
+            wrappers.append(_name(words.pop(0)))
+            while len(words) > 1 and _WRAPPER_ARGUMENT.fullmatch(words[0]):
+                variables += re.findall(r"^(\w+)=", words.pop(0))
+        tool = self._tool(_name(words[0]))
+        if tool in ("mlir-opt", "mlir-runner"):
+            if "LD_PRELOAD" in variables:
+                return tool, words[1:], "LD_PRELOAD loads a library, and cannot be replayed."
+            for name in sorted(({*variables} - _HARMLESS_VARIABLES) | ({*wrappers} & _NOTED_WRAPPERS)):
+                self.warn(f"Dropped {name} from a command.")
+        return tool, words[1:], ""
+
+    def _tool(self, name: str) -> str:
+        for tool, pattern, hint in (("mlir-opt", _OPT, "OPT"), ("mlir-runner", _RUNNER, "RUNNER")):
+            if pattern.fullmatch(name):
+                return tool
+            if re.fullmatch(rf"\$(?:\w+_)?{hint}", name, re.IGNORECASE):
+                self.warn(f"The report never sets {name}. Guessed that it is {tool}.")
+                return tool
+        return "FileCheck" if re.fullmatch(r"(?i)\$?filecheck(?:-\d+)?", name) else name
+
+    def _lower(self, arguments: list[str], given: _Stream | None, spoiled: str) -> _Stream | None:
+        try:
+            stage, files = read_stage(arguments, self.warn)
+            stream = self._input(files.reads, given, "mlir-opt")
+            stream = replace(stream, stages=(*stream.stages, stage))
+            spoiled = "A program's output is used as IR." if stream.run else spoiled
+            writes = files.writes
+        except InputError as error:
+            stream, writes = self._any_input(arguments, given) or _Stream(), _output_of(arguments)
+            spoiled = str(error)
+        if len(stream.stages) > MAX_STAGES or sum(len(s.passes) for s in stream.stages) > MAX_PASSES:
+            too_long = f"A pipeline may have {MAX_STAGES} stages and {MAX_PASSES} passes at most."
+            stream, spoiled = replace(stream, stages=()), too_long
+        stream = self._carried(stream, spoiled)
+        self._unrun.append(stream)
+        if writes and writes != "-":
+            self._files[_name(writes)] = stream
+            return None
+        return stream
+
+    def _run(self, arguments: list[str], given: _Stream | None, spoiled: str) -> _Stream:
+        try:
+            runner, files = read_runner(arguments, self.warn)
+        except InputError as error:
+            stream = self._any_input(arguments, given) or _Stream()
+            return self._problem(stream.spoiled or str(error), stream)
+        stream = self._carried(self._input(files.reads, given, "the runner"), spoiled)
+        if stream.spoiled:
+            return self._problem(stream.spoiled, stream)
+        run = Run(Pipeline(stream.stages, runner), stream.source, stream.program, self._position)
+        self.runs.append(run)
+        return replace(stream, run=run)
+
+    def _copy(self, tool: str, names: list[str], given: _Stream | None) -> _Stream | None:
+        if tool in ("echo", "printf"):
+            return _Stream(program="".join(names[-1:]))
+        if tool == "tee":
+            self._files |= {_name(name): given or _Stream() for name in names}
+            return given
+        if tool != "cat" and len(names) == 2:
+            self._files[_name(names[1])] = self._files.get(_name(names[0]), _Stream(_name(names[0])))
+            return None
+        if len(names) > 1:
+            return _Stream(spoiled="cat joins several files, which cannot be replayed.")
+        if names:
+            self.shown[self._position] = _name(names[0])
+        return self._open(names[0]) if names else given
+
+    def _checked(self, arguments: list[str], given: _Stream | None) -> _Stream | None:
+        kept = []
+        for before, word in zip(["", *arguments], arguments, strict=False):
+            if "input-file" in word or re.fullmatch(r"--?input-file", before):
+                given = self._files.get(_name(word.rpartition("=")[2]), given)
+            else:
+                kept.append(word)
+        if given is None or given.run is None:
+            return None
+        try:
+            given.run.checks = lit.checks(self.report, kept)
+        except InputError as error:
+            return self._problem(str(error), given)
+        return given
+
+    def _foreign(self, tool: str, arguments: list[str], given: _Stream | None) -> _Stream | None:
+        """A tool that we do not run. It spoils what it writes, and the pipeline that it is in."""
+        message = f"{tool} is not an MLIR tool that Wrongcode runs, so it cannot be replayed."
+        in_place = any(re.match(r"-p?i", word) for word in arguments)
+        only_looks = tool in _VIEWERS or (tool in _IR_VIEWERS and not (given and given.run))
+        stream = given if only_looks else self._any_input(arguments, given)
+        if stream and stream.run and only_looks:
+            self.warn(f"Dropped {tool}: Wrongcode compares the outputs itself.")
+            return stream
+        spoiled = self._carried(stream or _Stream(), message)
+        if stream and not only_looks and (stream.stages or stream.run or stream.spoiled):
+            self._problem(spoiled.spoiled, spoiled)
+        written = [word for word in arguments if in_place and word.endswith(".mlir")]
+        self._files |= {_name(name): spoiled for name in [*written, _output_of(arguments)] if name}
+        return spoiled
+
+    def _input(self, name: str, given: _Stream | None, tool: str) -> _Stream:
+        if name and name != "/dev/stdin":
+            unknown = _name(name) not in self._files
+            # The runner takes only lowered IR, so this file is what a command before it printed.
+            if not (unknown and tool == "the runner" and self._unrun):
+                return self._take(self._open(name))
+        elif given or not self._unrun:
+            return self._take(given or _Stream())
+        self.warn(f"Guessed that {tool} reads what the command before it wrote.")
+        return self._take(self._unrun[-1])
+
+    def _any_input(self, arguments: list[str], given: _Stream | None) -> _Stream | None:
+        named = (self._files.get(_name(word)) for word in arguments if word != _output_of(arguments))
+        stream = given or next(filter(None, named), None)
+        return self._take(stream) if stream else None
+
+    def _open(self, name: str) -> _Stream:
+        return self._files.get(_name(name)) or _Stream(source=_name(name))
+
+    def _take(self, stream: _Stream) -> _Stream:
+        self._unrun = [other for other in self._unrun[-MAX_STAGES:] if other is not stream]
+        return stream
+
+    def _carried(self, stream: _Stream, spoiled: str) -> _Stream:
+        commands = tuple(dict.fromkeys((*stream.commands[-MAX_STAGES:], self._text)))
+        return replace(stream, spoiled=stream.spoiled or spoiled, commands=commands)
+
+    def _problem(self, message: str, stream: _Stream) -> _Stream:
+        stream = self._carried(stream, message)
+        if stream.run:
+            self.runs = [run for run in self.runs if run is not stream.run]
+        # One problem a pipeline, with all of its commands so far.
+        command = "\n".join(stream.commands)
+        last = self.problems[-1] if self.problems else None
+        if last and last.message == stream.spoiled and command.startswith(last.command):
+            self.problems.pop()
+        self.problems.append(Problem(stream.spoiled, command))
+        return replace(stream, run=None)
+
+
+def _name(path: str) -> str:
+    """Reporters move between folders, so a file is known by its last name."""
+    return PurePosixPath(path).name
+
+
+def _output_of(arguments: list[str]) -> str:
+    following = dict(zip(arguments, arguments[1:], strict=False))
+    joined = (word[3:] for word in arguments if word.startswith("-o="))
+    return following.get("-o") or next(joined, "")

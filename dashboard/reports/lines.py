@@ -1,0 +1,164 @@
+"""Tells a line of MLIR, of shell and of output from a line of prose, and finds where each ends."""
+
+import re
+from dataclasses import dataclass, field
+
+PROMPT = re.compile(
+    r"(?:\([\w.-]+\) )?(?:\[?[\w.-]++@[\w.-]++[: ]?[^$#%\s]*+\]? ?[$#%]|[$%❯➜>]) +(?=\S)"
+)
+_PROGRAM_START = re.compile(
+    r"""(?:builtin\.)?module\b[^{:,]{0,200}\{
+      | "[a-z_]+\.[\w.]+"\(\)
+      | (?:[a-z_]+\.)?func\ +(?:\w+\ +)?@
+      | [a-z_]+\.(?:mlir\.)?global\b.{0,80}@
+      | [\#!][A-Za-z_][\w.$-]*+\ *=\ *\S
+      | \{-\#""",
+    re.VERBOSE,
+)
+_PROGRAM_GOES_ON = re.compile(r"//|[{:=]|->|attributes\b|(?:builtin\.)?module$")
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//.*')
+_VALUES = re.compile(r"(?:[-+\d\s.,()\[\]]|nan|inf|(?<=\d)[eE]|true|false)++")
+_MEMREF_HEADER = re.compile(r"(?:Unranked )?Memref base@")
+
+_MLIR_TOOL = re.compile(r"(?:\S*/)?(?:mlir-[a-z-]+|[a-z]+-opt)(?:-\d+)?(?:\.exe)?\s+(?:\\$|\S)")
+_OTHER_TOOL = re.compile(
+    r"(?:\S*/)?(?:cat|cd|cp|mv|rm|set|sed|awk|perl|diff|echo|printf|export|env|time|timeout|git"
+    r"|valgrind|clang[\w+-]*|gcc|llc|lli|opt|python3?|FileCheck|tee|source|bash|sh)\s+\S"
+    r"|\"?\$[{\w]|[.~]?/\S"
+)
+_SHELL_SIGNS = re.compile(r"\s--?[A-Za-z]|\s[|<>]|\\$|^\S+\s+\S+\.mlir$")
+_SHELL_SYNTAX = re.compile(
+    r"(?:(?:export|local|readonly) +)?[A-Za-z_]\w*\+?=(?!\s)"
+    r"|for \w+ in .*(?:; *do\b|[}\")]$)|for \(\(|(?:function +)?[\w-]+ *\(\) *(?:\{|$)|\($|\( +\S"
+)
+_HEREDOC = re.compile(r"""(?<!<)<<-?\s*(['"\\]?)([\w.-]+)['"]?""")
+_UNQUOTED_TOKEN = re.compile(
+    r"""\\.|['"()]|(?:^|(?<=\s))\#|(?:^|(?<=[\s;]))(?:for|while|if|done|fi|\{|\})(?=[\s;)]|$)"""
+)
+
+
+def starts_program(line: str) -> bool:
+    return _PROGRAM_START.match(line.strip()) is not None
+
+
+def is_values(line: str) -> bool:
+    line = line.strip()
+    if _MEMREF_HEADER.match(line):
+        return True
+    return bool(_VALUES.fullmatch(line) and re.search(r"\d|nan|inf|true|false", line))
+
+
+def starts_command(line: str, in_code: bool) -> bool:
+    """Prose names tools too, so outside code a line must also look like a command."""
+    line = line.strip()
+    if PROMPT.match(line) or _SHELL_SYNTAX.match(line):
+        return True
+    if in_code:
+        feeds_mlir = re.match(r"[\w./$~\"-]+\s", line) and re.search(r"\.mlir\b.*\s[-|>]|\| *\S*mlir-", line[:2000])
+        return bool(_MLIR_TOOL.match(line) or _OTHER_TOOL.match(line) or feeds_mlir)
+    is_tool = _MLIR_TOOL.match(line) or _OTHER_TOOL.match(line)
+    reads_as_prose = "`" in line or re.search(r"[a-z] [a-z]+ [a-z]+ [a-z]+[ .,:]", re.sub(r"\"[^\"]*\"|'[^']*'|#.*", "", line))
+    return bool(is_tool and _SHELL_SIGNS.search(line) and not reads_as_prose)
+
+
+def program_end(lines: list[str], start: int, in_code: bool) -> int:
+    depth = 0
+    for at in range(start, len(lines)):
+        line = lines[at].strip()
+        if depth <= 0 and line and not starts_program(line) and not _PROGRAM_GOES_ON.match(line):
+            is_label = line.endswith(":") or line.startswith("# ")
+            if not in_code or is_label or starts_command(line, in_code) or is_values(line):
+                return at
+        code = _STRING_OR_COMMENT.sub("", line)
+        depth += sum(map(code.count, "({[")) - sum(map(code.count, ")}]"))
+    return len(lines)
+
+
+@dataclass
+class ShellText:
+    """One whole shell statement, as the shell parser can take it."""
+
+    end: int
+    text: str = ""
+    remark: str = ""  # a comment at its end
+    documents: dict[str, str] = field(default_factory=dict)  # here-documents, by stand-in file name
+    rejoined: bool = False  # it was broken across lines with no backslash
+
+
+def command_at(lines: list[str], start: int) -> ShellText:
+    shell = ShellText(start)
+    scanner = _Scanner()
+    parts: list[str] = []
+    while True:
+        line = lines[shell.end] if scanner.quote else lines[shell.end].strip()
+        if prompt := not scanner.quote and PROMPT.match(line):
+            line = line[prompt.end() :]
+        line, shell.remark = scanner.read(line)
+        shell.end += 1
+        line = _take_document(line, lines, shell)
+        following = _next_line(lines, shell.end)
+        upcoming = lines[following].strip() if following < len(lines) else ""
+        adjacent = following == shell.end
+        unfinished = line.endswith(("\\", "|", "&&")) and (
+            _is_continuation(upcoming) or starts_command(upcoming, in_code=True)
+            or (adjacent and bool(upcoming) and not is_values(upcoming))
+        )  # fmt: skip
+        wrapped = adjacent and not scanner.quote and _is_continuation(upcoming)
+        if scanner.quote or not (unfinished or wrapped):
+            parts.append(line.removesuffix("\\") + "\n")
+        else:
+            shell.rejoined |= not unfinished and upcoming.startswith("-")
+            glued = re.search(r"[=,/]\\$", line) and not upcoming.startswith(("-", "|"))
+            parts.append(line.removesuffix("\\") + ("" if glued else " "))
+        if not upcoming or not (scanner.quote or scanner.depth > 0 or unfinished or wrapped):
+            shell.text = "".join(parts).strip()
+            return shell
+        shell.end = shell.end if scanner.quote and adjacent else following
+
+
+def _is_continuation(line: str) -> bool:
+    return re.match(r"--?[A-Za-z]|\||&&|\{$", line) is not None and not is_values(line)
+
+
+def _next_line(lines: list[str], at: int) -> int:
+    while at < len(lines) and not lines[at].strip():
+        at += 1
+    return at
+
+
+def _take_document(line: str, lines: list[str], shell: ShellText) -> str:
+    """Turn a here-document into a plain redirection, from a file that holds its text."""
+    opening = _HEREDOC.search(line)
+    if not opening:
+        return line
+    start = shell.end
+    while shell.end < len(lines) and lines[shell.end].strip().removeprefix("> ") != opening[2]:
+        shell.end += 1
+    name = f"here-document-{start}"
+    shell.documents[name] = "\n".join(lines[start : shell.end])
+    shell.end = min(shell.end + 1, len(lines))
+    return f"{line[: opening.start()]}< {name}{line[opening.end() :]}"
+
+
+@dataclass
+class _Scanner:
+    """Follows quotes and blocks from line to line, only to know where a statement ends."""
+
+    quote: str = ""
+    depth: int = 0
+
+    def read(self, line: str) -> tuple[str, str]:
+        """The line without its comment, and the comment."""
+        for token in _UNQUOTED_TOKEN.finditer(line):
+            text = token[0]
+            if self.quote:
+                self.quote = "" if text == self.quote else self.quote
+            elif text in ("'", '"'):
+                self.quote = text
+            elif text == "#":
+                return line[: token.start()].rstrip(), line[token.end() :].strip()
+            elif text in ("(", "{", "for", "while", "if"):
+                self.depth += 1
+            elif text in (")", "}", "done", "fi"):
+                self.depth -= 1
+        return line, ""

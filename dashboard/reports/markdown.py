@@ -1,0 +1,81 @@
+"""Markdown's part in a report: which text is fenced, and which is inline code."""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from markdown_it import MarkdownIt
+
+# Without HTML, or a <details> block would swallow the fences in it.
+_BLOCKS = MarkdownIt("zero").enable("fence")
+_INLINE = MarkdownIt("zero").enable("backticks")
+
+_FENCE = re.compile(r"(`{3,}+|~{3,}+) *+(.*)")
+_LANGUAGE = re.compile(r"[\w+#.-]*(?: +\w+=\S+)?")
+_QUOTE_OR_BULLET = re.compile(r"[ \t]*+(?:> ?)*+[ \t]*+(?:(?:[-*]|\d+\.) +(?=```|~~~))?")
+
+
+@dataclass(frozen=True)
+class Region:
+    text: str
+    is_code: bool = False
+    language: str = ""
+
+
+def regions(body: str) -> Iterator[Region]:
+    if body.lstrip().startswith("#!"):
+        yield Region(body.lstrip().partition("\n")[2], is_code=True, language="sh")
+        return
+    lines = list(_with_tidy_fences(_html_as_markdown(body).split("\n")))
+    done = 0
+    for token in _BLOCKS.parse("\n".join(lines) + "\n"):
+        if token.type == "fence" and token.map:
+            yield Region("\n".join(lines[done : token.map[0]]))
+            language = token.info.strip().lower().partition(" ")[0]
+            yield Region(textwrap.dedent(token.content), is_code=True, language=language)
+            done = token.map[1]
+    yield Region("\n".join(lines[done:]))
+
+
+def inline_pieces(paragraph: str) -> Iterator[tuple[str, bool]]:
+    """The paragraph in pieces, each with whether it is inline code."""
+    if "`" not in paragraph:
+        yield paragraph, False
+        return
+    for token in _INLINE.parseInline(paragraph)[0].children or ():
+        yield token.content, token.type == "code_inline"
+
+
+def _html_as_markdown(body: str) -> str:
+    pieces = re.split(r"<pre(?: [^<>]{0,200})?>(?:<code[^<>]{0,200}>)?|(?:</code>)?</pre>", body)
+    if len(pieces) % 2 == 1:
+        pieces[1::2] = [f"\n```\n{html.unescape(piece)}\n```\n" for piece in pieces[1::2]]
+        body = "".join(pieces)
+    return re.sub(r"</?(?:details|summary|p|br ?/?)>", "\n", re.sub(r"</?code>", "`", body))
+
+
+def _with_tidy_fences(lines: list[str]) -> Iterator[str]:
+    """Give each fence a line of its own, at the margin, as its writer meant it."""
+    fence, quoted = "", False
+    for line in lines:
+        margin = _QUOTE_OR_BULLET.match(line)
+        assert margin
+        bare = line[margin.end() :]
+        if fence:
+            inside = re.sub(r"^[ \t]*(?:> ?)+", "", line) if quoted else line
+            if inside.endswith(fence):
+                yield from filter(str.strip, [inside.rstrip(fence[0])])
+                yield fence
+                fence = ""
+            else:
+                yield inside
+        elif (opening := _FENCE.fullmatch(bare)) and opening[1][0] not in opening[2]:
+            fence, quoted = opening[1], ">" in margin[0]
+            yield from [bare] if _LANGUAGE.fullmatch(opening[2]) else [fence, opening[2]]
+        elif line.endswith("```") and line.count("```") == 1:
+            fence, quoted = "```", False
+            yield from (line.rstrip("`"), fence)
+        else:
+            yield bare if ">" in margin[0] else line

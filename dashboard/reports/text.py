@@ -1,0 +1,33 @@
+"""A report's bytes as clean text."""
+
+import hashlib
+import re
+
+from bs4 import UnicodeDammit
+
+from dashboard.domain.errors import InputError
+
+MAX_BYTES = 4 * 1024 * 1024
+TOO_LARGE = "The report is over 4 MiB. Cut it down to the program, the commands and their output."
+
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000\f\v]")
+
+
+def decode(data: bytes) -> str:
+    if not data:
+        return ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def clean(text: str) -> str:
+    """Undo what editors, mailers and browsers do to text without changing how it looks."""
+    if "\0" in text:
+        raise InputError("This is a binary file. A report is text: Markdown, a mail or a script.")
+    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+    return "\n".join(line.rstrip() for line in re.split(r"\r{1,2}\n|\r|\n", text)).strip("\n")
+
+
+def identity(text: str) -> str:
+    """The same for one report however it was saved."""
+    return hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()

@@ -1,0 +1,102 @@
+"""What a reporter's words say about an output or a side."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dashboard.domain.case import Claim
+from dashboard.domain.difference import extends
+from dashboard.domain.pipeline import Pipeline
+
+MAX_SENTENCE = 600
+
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w-])(?:{pattern})(?![\w-])", re.IGNORECASE)
+
+
+_WRONG = _words(
+    r"incorrect(?:ly)?|wrong(?:ly)?|bad|buggy|garbage|miscompil\w+|broken|actual|unexpected"
+    r"|failing|(?:not|isn't) (?:correct|right|expected)"
+)
+_RIGHT = _words(
+    r"correct(?:ly)?|(?:is|the|looks|seems) right|^\W*right|expected|as it (?:should|must|does)"
+    r"|good|reference|fine|passing"
+)
+_EXPECTATION = _words(
+    r"(?<!as )(?<!the )expect(?:ed|s)?|the expected (?:output|result|value|answer)(?: is|:)"
+    r"|(?<!as it )(?:should|must|ought to) (?:be|print|give|return|output|produce)"
+    r"|instead of|rather than|(?:correct|right) (?:output|result|answer|value)(?: is| would be|:)"
+)
+_OBSERVATION = _words(r"actual(?:ly)?|but|however|instead(?! of)|got|get|observed|while|whereas")
+_VARIES = _words(
+    r"non-?determinis\w+|flak(?:y|iness)|var(?:y|ies|ying)|random(?:ly)?|garbage|intermittent(?:ly)?"
+    r"|sometimes|unstable|not (?:repeatable|reproducible|deterministic|stable)|multiple times"
+    r"|(?:across|between) (?:runs|executions)|run to run"
+    r"|(?:differ\w*|chang\w+)(?: \w+){0,3} (?:each|every) (?:run|time|execution)"
+)
+_WITHOUT = r"without|w/o|no|remov\w+|dropp\w+|omitt\w+|disabl\w+"
+_WITH = r"with|add(?:ing|ed)?|insert\w*|using|enabl\w+|after"
+_PRESENCE = _words(rf"(?P<without>{_WITHOUT})|{_WITH}")
+_ANY_PASS = re.compile(r"\W*(?:(?:the|these|those|this|that|any|\w+) )?(?:it|them|pass|flag|opt)|\W*$", re.I)
+_ORDINALS = {"first": 0, "former": 0, "second": 1, "third": 2, "latter": -1, "last": -1}
+_ORDINAL = "|".join(_ORDINALS)
+_BY_ORDINAL = _words(
+    rf"(?:believe|trust|expect) the (?P<trusted>{_ORDINAL})"
+    rf"|the (?P<ordinal>{_ORDINAL})(?: (?:one|output|result|answer|run|command|pipeline|value))?"
+    r" (?:(?:is|looks|seems|should be)(?: the| to be)? )?"
+    r"(?:(?P<good>right|correct|expected|passes|works)|wrong|incorrect|fails)"
+)
+
+
+def sentences(text: str) -> list[str]:
+    parts = re.split(r"(?<=[.!?])\s+|\n(?=[-*#]|\d+\. |[A-Z*][\w *]{0,30}:)", text)
+    return [" ".join(part.split())[-MAX_SENTENCE:] for part in parts if part.strip()]
+
+
+def claim_in(text: str) -> Claim:
+    text = re.sub(r"`[^`]*`", "", text)
+    wrong, right = _WRONG.search(text), _RIGHT.search(_WRONG.sub("", text))
+    if bool(wrong) == bool(right):
+        return Claim.NONE
+    return Claim.WRONG if wrong else Claim.RIGHT
+
+
+def is_expectation(label: str) -> bool:
+    """Whether the output after these words is what should be printed, and not what was."""
+    expectations = list(_EXPECTATION.finditer(label))
+    return bool(expectations) and not _OBSERVATION.search(label, expectations[-1].end())
+
+
+def says_it_varies(text: str) -> bool:
+    return _VARIES.search(text) is not None
+
+
+def claims_by_ordinal(text: str) -> Iterator[tuple[int, Claim]]:
+    for match in _BY_ORDINAL.finditer(text):
+        index = _ORDINALS[(match["trusted"] or match["ordinal"]).lower()]
+        yield index, Claim.RIGHT if match["trusted"] or match["good"] else Claim.WRONG
+
+
+def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:
+    """The one pipeline that words such as "without `--cse`" or "second command" pick out."""
+    if ordinal := re.search(rf"\b({_ORDINAL}) (?:command|pipeline|run|one|output)", label, re.I):
+        index = _ORDINALS[ordinal[1].lower()]
+        return index % len(pipelines) if index < len(pipelines) else None
+    meant = set()
+    for presence in _PRESENCE.finditer(label):
+        wanted = not presence["without"]
+        following = label[presence.end() :]
+        words = set(re.findall(r"[a-z][\w-]*", _PRESENCE.split(following.lower())[0]))
+        named = words & {step.name for pipeline in pipelines for step in pipeline.passes}
+        having = [named <= {step.name for step in pipeline.passes} for pipeline in pipelines]
+        if having.count(wanted) == 1:
+            meant.add(having.index(wanted))
+        elif _ANY_PASS.match(following) and (pair := plain_and_extended(pipelines)):
+            meant.add(pair[wanted])
+    return meant.pop() if len(meant) == 1 else None
+
+
+def plain_and_extended(pipelines: Sequence[Pipeline]) -> tuple[int, int] | None:
+    """Of two pipelines, which is the other with more passes."""
+    pairs = ((0, 1), (1, 0)) if len(pipelines) == 2 else ()
+    return next(((a, b) for a, b in pairs if extends(pipelines[b], pipelines[a])), None)

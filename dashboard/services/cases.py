@@ -1,0 +1,141 @@
+"""Making and editing cases."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from dashboard.domain import pipeline as pipeline_data
+from dashboard.domain.case import MAX_PIPELINES, CaseData
+from dashboard.domain.case import Side as SideData
+from dashboard.domain.errors import InputError
+from dashboard.models import Case, Job, Pipeline, Report, Revision, Side
+from dashboard.reports.flow import Problem
+from dashboard.reports.reader import Reading
+from dashboard.services import jobs
+
+
+def find(number: int) -> Case:
+    case = Case.objects.select_related("revision").filter(pk=number).first()
+    if case is None:
+        raise InputError(f"There is no case {number}.")
+    return case
+
+
+@transaction.atomic
+def create(reading: Reading, report: Report | None = None, user: User | None = None) -> Case:
+    case = Case.objects.create(report=report, **_facts(reading))
+    _add_revision(case, reading.case, reading.warnings, reading.problems, user)
+    return case
+
+
+@transaction.atomic
+def edit(case: Case, reading: Reading, based_on: int, user: User | None = None) -> Case:
+    """`based_on` is the number of the revision that the editor was looking at."""
+    case = _locked(case)
+    if case.current.number != based_on:
+        raise InputError(
+            "Someone else changed this case while you were editing. Your text is still here:"
+            " look at theirs in another tab, then save again to replace it."
+        )
+    for name, value in _facts(reading).items():
+        setattr(case, name, value)
+    case.save()
+    return revise(case, reading.case, user, reading.warnings, reading.problems)
+
+
+@transaction.atomic
+def revise(
+    case: Case,
+    data: CaseData,
+    user: User | None,
+    warnings: Sequence[str] = (),
+    problems: Sequence[Problem] = (),
+) -> Case:
+    """A new revision, if anything differs. Results stay with the revision that produced them."""
+    case = _locked(case)
+    unchanged = replace(data, varies=case.varies) == case.current.data
+    if not unchanged or [asdict(problem) for problem in problems] != case.current.problems:
+        case.cells.all().delete()
+        for job in case.jobs.active().filter(kind=Job.Kind.RUN):
+            jobs.cancel(job)
+        _add_revision(case, data, warnings, problems, user)
+    return case
+
+
+@transaction.atomic
+def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
+    case = _locked(case)
+    data = runnable(case).current.data
+    # The entry and the libraries belong to the program, so they are taken from its case.
+    ours = data.sides[0].pipeline.runner
+    runner = replace(
+        ours,
+        opt_level=pipeline.data.runner.opt_level,
+        libraries=tuple(sorted({*ours.libraries, *pipeline.data.runner.libraries})),
+    )
+    side = SideData(f"pipeline {pipeline.pk}", replace(pipeline.data, runner=runner))
+    if side.pipeline in data.pipelines:
+        return case
+    if len(data.sides) == MAX_PIPELINES:
+        raise InputError(f"A case may have {MAX_PIPELINES} pipelines at most.")
+    return revise(case, replace(data, sides=(*data.sides, side)), user)
+
+
+def runnable(case: Case) -> Case:
+    if case.is_draft:
+        why = " ".join(problem["message"] for problem in case.current.problems)
+        raise InputError(f"Case {case.pk} is a draft. {why}")
+    return case
+
+
+def store_pipeline(pipeline: pipeline_data.Pipeline) -> Pipeline:
+    names = " ".join(step.name for step in pipeline.passes)
+    defaults = {"structure": pipeline.to_json(), "pass_names": f" {names} "}
+    return Pipeline.objects.get_or_create(digest=pipeline.digest, defaults=defaults)[0]
+
+
+def _locked(case: Case) -> Case:
+    return Case.objects.select_for_update().get(pk=case.pk)
+
+
+def _facts(reading: Reading) -> dict[str, object]:
+    names = ("title", "issue", "reporter", "commit", "release")
+    return {name: getattr(reading, name) for name in names}
+
+
+def _add_revision(
+    case: Case,
+    data: CaseData,
+    warnings: Sequence[str],
+    problems: Sequence[Problem],
+    user: User | None,
+) -> None:
+    revision = Revision.objects.create(
+        case=case,
+        number=case.revision.number + 1 if case.revision else 1,
+        program=data.program,
+        expected=data.expected,
+        expected_is_pinned=data.expected_is_pinned,
+        tolerance=data.tolerance,
+        warnings=list(warnings),
+        problems=[asdict(problem) for problem in problems],
+        author=user,
+    )
+    Side.objects.bulk_create(
+        Side(
+            revision=revision,
+            position=position,
+            name=side.name,
+            pipeline=store_pipeline(side.pipeline),
+            reported=list(side.reported),
+            claim=side.claim,
+            check_lines=side.checks.lines if side.checks else "",
+            check_flags=list(side.checks.flags) if side.checks else [],
+        )
+        for position, side in enumerate(data.sides)
+    )
+    case.revision, case.is_draft = revision, bool(problems)
+    case.varies |= data.varies
+    case.save(update_fields=["revision", "is_draft", "varies"])

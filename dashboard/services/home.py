@@ -1,0 +1,35 @@
+"""Making a home ready for use."""
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import call_command
+from django.db import connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from dashboard.models import Case, Job, Toolchain
+from dashboard.services import accounts, reports, runs, toolchains
+
+
+def migrate() -> None:
+    with FileLock(settings.HOME / "migrate.lock"):  # two first commands may start together
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+@transaction.atomic
+def furnish() -> User:
+    """On a home's first `up`: an admin, the default toolchains and the examples. Returns the admin.
+
+    A home in which commands have already stored cases or toolchains keeps to those.
+    """
+    is_first_start = not User.objects.exists()
+    admin = accounts.first_admin()
+    if is_first_start and not Toolchain.objects.listed().exists():
+        toolchains.add_defaults()
+    if is_first_start and not Case.objects.exists():
+        for path in sorted((settings.ASSETS / "examples").iterdir(), reverse=True):
+            case, _ = reports.save(*reports.receive(path.read_bytes(), f"examples/{path.name}"))
+            runs.request(case, priority=Job.Priority.BACKGROUND)
+    return admin

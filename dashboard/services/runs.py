@@ -1,0 +1,116 @@
+"""Asking for runs, and recording what they found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from dashboard.domain import result as data
+from dashboard.domain.case import CaseData, plain_runs
+from dashboard.domain.verdict import judge
+from dashboard.models import Case, Cell, Job, Output, Result, Revision, Toolchain, Verdict
+from dashboard.services import cases, jobs, toolchains
+
+_NEEDS_EVERY_RUN = (data.Verdict.AGREES, data.Verdict.DIVERGES)
+
+
+@transaction.atomic
+def request(
+    case: Case,
+    on: Iterable[Toolchain] | None = None,
+    *,
+    again: bool = False,
+    user: User | None = None,
+    priority: Job.Priority = Job.Priority.CLICK,
+) -> list[Job]:
+    """Queue the case on these toolchains, or on all. A run waits for its toolchain's install."""
+    return [
+        jobs.enqueue(
+            Job.Kind.RUN,
+            case=cases.runnable(case),
+            toolchain=toolchain,
+            after=toolchains.installing(toolchain),
+            user=user,
+            priority=priority,
+            again=again,
+        )
+        for toolchain in (Toolchain.objects.usable() if on is None else on)
+    ]
+
+
+@transaction.atomic
+def request_missing(toolchain: Toolchain, user: User | None = None) -> None:
+    """Queue every watched case that has no verdict on this toolchain."""
+    for case in Case.objects.filter(watched=True, is_draft=False).exclude(cells__toolchain=toolchain):
+        request(case, [toolchain], user=user, priority=Job.Priority.BACKGROUND)
+
+
+def stored(revision: Revision, toolchain: Toolchain) -> Verdict | None:
+    """The newest verdict that still answers the question."""
+    verdicts = revision.verdicts.filter(toolchain=toolchain, fingerprint=toolchain.fingerprint)
+    verdict = verdicts.order_by("id").last()
+    return None if verdict is None or is_too_thin(verdict, revision.case) else verdict
+
+
+def is_too_thin(verdict: Verdict, case: Case) -> bool:
+    """Whether it rests on fewer runs than the case has since turned out to need."""
+    return verdict.kind in _NEEDS_EVERY_RUN and verdict.plain_runs < plain_runs(case.varies)
+
+
+@transaction.atomic
+def record(
+    revision: Revision, toolchain: Toolchain, ran: CaseData, results: Sequence[data.Result]
+) -> Verdict:
+    judgement = judge(ran, results)
+    verdict = Verdict.objects.create(
+        revision=revision,
+        toolchain=toolchain,
+        fingerprint=toolchain.fingerprint,
+        kind=judgement.verdict,
+        reason=judgement.reason,
+        on_right_value=judgement.on_right_value,
+        plain_runs=plain_runs(ran.varies),
+    )
+    for position, (side, result) in enumerate(zip(ran.sides, results, strict=True)):
+        row = Result.objects.create(
+            verdict=verdict,
+            position=position,
+            pipeline=cases.store_pipeline(side.pipeline),
+            failure=asdict(result.failure) if result.failure else None,
+            commands=[asdict(command) for command in result.commands],
+            runs=result.runs,
+        )
+        Output.objects.bulk_create(Output(result=row, **asdict(o)) for o in result.outputs)
+    show(verdict)
+    _learn(revision, verdict, results)
+    return verdict
+
+
+@transaction.atomic
+def show(verdict: Verdict) -> None:
+    """Make it the one in tables, unless the case was edited while it ran."""
+    current = Case.objects.select_for_update().filter(revision=verdict.revision_id)
+    if case := current.only("pk").first():
+        copied = {name: getattr(verdict, name) for name in ("kind", "on_right_value", "is_adapted")}
+        Cell.objects.update_or_create(
+            case=case, toolchain_id=verdict.toolchain_id, defaults={"verdict": verdict, **copied}
+        )
+
+
+def _learn(revision: Revision, verdict: Verdict, results: Sequence[data.Result]) -> None:
+    this = Revision.objects.filter(pk=revision.pk)
+    if any(result.lowering_varies for result in results):
+        this.update(lowering_varies=True)
+    elif verdict.kind != data.Verdict.UNTESTABLE:
+        this.filter(lowering_varies=None).update(lowering_varies=False)
+
+    if verdict.kind == data.Verdict.UNSTABLE:
+        Case.objects.filter(pk=revision.case_id).update(varies=True)
+    case = Case.objects.get(pk=revision.case_id)
+    if case.varies and not case.is_draft:
+        cells = case.cells.filter(toolchain__state=Toolchain.State.READY)
+        cells = cells.select_related("verdict", "toolchain")
+        for cell in cells.filter(kind__in=_NEEDS_EVERY_RUN):
+            if is_too_thin(cell.verdict, case):
+                request(case, [cell.toolchain], priority=Job.Priority.BACKGROUND)

@@ -1,0 +1,127 @@
+"""Every setting comes from the environment. docs/settings.md lists them."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import dj_database_url
+import platformdirs
+
+from dashboard import environment
+
+# templates/, static/ and examples/ are beside the package in a checkout, and inside it in a wheel.
+_PACKAGE = Path(__file__).resolve().parent
+ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent
+
+HOME = environment.folder("WRONGCODE_HOME", platformdirs.user_data_path("wrongcode"))
+TOOLCHAINS = environment.folder(
+    "WRONGCODE_TOOLCHAINS", platformdirs.user_cache_path("wrongcode") / "toolchains"
+)
+DEFAULT_TOOLCHAINS = environment.text(
+    "WRONGCODE_DEFAULT_TOOLCHAINS", "debian:19 conda:20.1.8 conda:21.1.8 debian:22"
+).split()
+SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
+RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
+REDIS_URL = environment.text("REDIS_URL")
+JOB_LEASE_SECONDS = environment.number("WRONGCODE_JOB_LEASE_SECONDS", 60)
+GITHUB_API = environment.text("WRONGCODE_GITHUB_API", "https://api.github.com").rstrip("/")
+GITHUB_REPO = environment.text("WRONGCODE_GITHUB_REPO", "llvm/llvm-project")
+GITHUB_TOKEN = environment.text("WRONGCODE_GITHUB_TOKEN")
+SITE_URL = environment.text("WRONGCODE_URL", "http://127.0.0.1:8000").rstrip("/")
+
+SECRET_KEY = environment.text("WRONGCODE_SECRET_KEY") or environment.secret_key(HOME)
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(SITE_URL).hostname]
+CSRF_TRUSTED_ORIGINS = [SITE_URL]
+
+DATABASES = {
+    "default": dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True)
+    if (url := environment.text("DATABASE_URL"))
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "wrongcode.sqlite3"}
+}
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    DATABASES["default"]["OPTIONS"] = {
+        # A deferred transaction that later writes fails at once if another writer got in first.
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 60,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "dashboard",
+    "workers",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "dashboard.middleware.guard",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+ROOT_URLCONF = "dashboard.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": ["dashboard.templatetags.wrongcode"],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATIC_ROOT = HOME / "static"
+STATICFILES_DIRS = [ASSETS / "static"]
+STATICFILES_FINDERS = [
+    "django.contrib.staticfiles.finders.FileSystemFinder",
+    "dashboard.finders.PackagedScripts",
+]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
+}
+
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "sign-in"
+# Cookies are shared between ports, and other Django sites run on this host too.
+SESSION_COOKIE_NAME = "wrongcode_session"
+CSRF_COOKIE_NAME = "wrongcode_csrf"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+MAX_REQUEST_BYTES = 64 * 1024 * 1024
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_REQUEST_BYTES
+DATA_UPLOAD_MAX_NUMBER_FILES = 200
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {message}", "style": "{"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,224 @@
+"""Runs one process under bubblewrap, within limits."""
+
+import os
+import re
+import selectors
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import IO
+
+from dashboard.domain.errors import PlatformError
+
+MIB = 1024 * 1024
+ADDRESS_SPACE = 2048 * MIB
+SCRATCH_BYTES = 16 * MIB
+STORED_ERRORS = 64 * 1024
+
+_EXITED_UNREAPED = os.WEXITED | os.WNOHANG | os.WNOWAIT
+_COULD_NOT_START = re.compile(
+    r"(?:/usr)?(?:/bin/)?(?:prlimit|env|stdbuf): "
+    r"|/\S+: (?:error while loading shared libraries|symbol lookup error|\S+: version `)"
+)
+
+HOW_TO_FIX = (
+    "Bubblewrap needs unprivileged user namespaces: allow them with"
+    " `sysctl kernel.unprivileged_userns_clone=1` (Debian) or"
+    " `sysctl kernel.apparmor_restrict_unprivileged_userns=0` (Ubuntu). If you trust every report"
+    " that you run, WRONGCODE_SANDBOX=off runs them without a sandbox."
+)
+
+
+class Limit(StrEnum):
+    TIME = "time"
+    MEMORY = "memory"
+    OUTPUT = "output"
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    output_bytes: int
+    address_space: int = ADDRESS_SPACE
+
+
+@dataclass(frozen=True)
+class Execution:
+    exit_code: int  # 128 + n after signal n
+    output: bytes
+    errors: bytes
+    seconds: float
+    limit: Limit | None  # the one that stopped it
+
+    @property
+    def signal_name(self) -> str | None:
+        with suppress(ValueError):
+            return signal.Signals(self.exit_code - 128).name
+        return None
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    bwrap: Path | None  # None only where the sandbox was turned off on purpose
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        limits: Limits,
+        *,
+        stdin: bytes = b"",
+        mounts: Iterable[str] = (),
+        environment: Mapping[str, str] | None = None,
+    ) -> Execution:
+        variables = {
+            "LLVM_DISABLE_SYMBOLIZATION": "1",
+            # Each malloc arena reserves 64 MiB, which on many cores would use up the address space.
+            "MALLOC_ARENA_MAX": "8",
+            **(environment or {}),
+        }
+        command = [
+            *_limited(limits),
+            _system_tool("env"),
+            *(f"{name}={value}" for name, value in variables.items()),
+            *(_system_tool("stdbuf"), "-oL"),  # or a crash would lose what was printed before it
+            *arguments,
+        ]
+        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as status:
+            source.write(stdin)
+            source.seek(0)
+            if self.bwrap is None:
+                with tempfile.TemporaryDirectory() as scratch:
+                    execution = _watch(command, source, limits, cwd=scratch)
+            else:
+                prefix = [str(self.bwrap), "--json-status-fd", str(status.fileno()), *_jail(mounts)]
+                execution = _watch([*prefix, *command], source, limits, keep=(status.fileno(),))
+                status.seek(0)
+                # Bubblewrap's own word, since a program can print "bwrap:" and exit with 1 too.
+                if execution.limit is None and b"exit-code" not in status.read():
+                    said = execution.errors.decode(errors="replace").strip()
+                    raise PlatformError(f"The sandbox would not start ({said}). {HOW_TO_FIX}")
+        _refuse_foreign_failure(arguments[0], execution)
+        return execution
+
+
+def _system_tool(name: str) -> str:
+    path = shutil.which(name, path="/usr/bin:/bin")
+    if path is None:
+        raise PlatformError(f"{name} is missing. Install coreutils and util-linux.")
+    return path
+
+
+def _limited(limits: Limits) -> list[str]:
+    cpu = max(60, int(limits.seconds))
+    return [
+        _system_tool("prlimit"),
+        f"--as={limits.address_space}",
+        "--core=0",
+        "--nproc=256",
+        f"--fsize={SCRATCH_BYTES}",
+        f"--cpu={cpu}:{cpu + 5}",
+    ]
+
+
+def _jail(mounts: Iterable[str]) -> list[str]:
+    arguments = [
+        *("--unshare-all", "--unshare-user", "--disable-userns"),
+        *("--uid", "65534", "--gid", "65534", "--cap-drop", "ALL"),
+        *("--die-with-parent", "--new-session", "--clearenv"),
+        *("--ro-bind", "/usr", "/usr"),
+    ]
+    for folder in ("/lib", "/lib64", "/bin"):
+        if Path(folder).is_symlink():
+            arguments += ["--symlink", str(Path(folder).readlink()), folder]
+        else:
+            arguments += ["--ro-bind-try", folder, folder]
+    arguments += ["--proc", "/proc", "--remount-ro", "/proc"]
+    arguments += ["--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp"]
+    for folder in mounts:
+        arguments += ["--ro-bind", folder, folder]
+    return [*arguments, "--remount-ro", "/", "--chdir", "/tmp"]
+
+
+def _watch(
+    command: list[str],
+    source: IO[bytes],
+    limits: Limits,
+    cwd: str | None = None,
+    keep: tuple[int, ...] = (),
+) -> Execution:
+    started = time.monotonic()
+    deadline = started + limits.seconds
+    # No environment at all: the sandbox's process 1 is bubblewrap, and shows its own in /proc.
+    with subprocess.Popen(
+        command,
+        stdin=source,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env={},
+        cwd=cwd,
+        pass_fds=keep,
+        start_new_session=True,
+    ) as process:
+        try:
+            output, errors, limit = _drain(process, limits.output_bytes, deadline)
+        finally:
+            # Not yet reaped, so the group's id cannot have passed to another process.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    exit_code = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    limit = limit or _limit_behind(exit_code, errors)
+    return Execution(exit_code, output, errors, time.monotonic() - started, limit)
+
+
+def _drain(
+    process: subprocess.Popen[bytes], output_bytes: int, deadline: float
+) -> tuple[bytes, bytes, Limit | None]:
+    """Read both pipes until the process ends or passes a limit."""
+    assert process.stdout and process.stderr
+    output, errors = bytearray(), bytearray()
+    limit = None
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, output)
+        selector.register(process.stderr, selectors.EVENT_READ, errors)
+        while selector.get_map() and limit is None:
+            for key, _ in selector.select(max(deadline - time.monotonic(), 0)):
+                chunk = os.read(key.fd, 65536)
+                key.data.extend(chunk)
+                if not chunk:
+                    selector.unregister(key.fileobj)
+            if max(len(output), len(errors)) > output_bytes:
+                limit = Limit.OUTPUT
+            elif time.monotonic() >= deadline:
+                limit = Limit.TIME
+    # A program can close its pipes and go on.
+    while limit is None and not os.waitid(os.P_PID, process.pid, _EXITED_UNREAPED):
+        time.sleep(0.0005)
+        limit = Limit.TIME if time.monotonic() >= deadline else None
+    return bytes(output[:output_bytes]), bytes(errors[:STORED_ERRORS]), limit
+
+
+def _limit_behind(exit_code: int, errors: bytes) -> Limit | None:
+    if exit_code == 128 + signal.SIGXCPU:
+        return Limit.TIME
+    if exit_code == 128 + signal.SIGXFSZ:
+        return Limit.OUTPUT
+    refused = b"LLVM ERROR: out of memory" in errors or b"std::bad_alloc" in errors
+    return Limit.MEMORY if exit_code == 128 + signal.SIGABRT and refused else None
+
+
+def _refuse_foreign_failure(tool: str, execution: Execution) -> None:
+    """What the machine did to a tool says nothing about a case."""
+    if execution.limit is not None:
+        return
+    if execution.signal_name == "SIGKILL":
+        raise PlatformError(f"{Path(tool).name} was killed from outside. Is the machine out of memory?")
+    said = execution.errors.decode(errors="replace").strip()
+    if execution.exit_code in (1, 125, 126, 127) and _COULD_NOT_START.match(said):
+        raise PlatformError(f"{tool} would not start: {said[:300]}")

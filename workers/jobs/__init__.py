@@ -1,0 +1,1 @@
+"""One function for each kind of job: load, call the engine, record."""

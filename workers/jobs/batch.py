@@ -1,0 +1,61 @@
+"""Running many cases on many toolchains in this process, on all cores."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+
+from django.conf import settings
+from django.db import connection, transaction
+
+from dashboard.models import Case, Toolchain, Verdict
+from dashboard.services import cases, runs
+from workers.jobs.context import Context
+from workers.jobs.run import run_case
+from workers.jobs.toolchains import bench_for
+
+CellKey = tuple[int, int]  # a case's number and a toolchain's id
+
+
+class _Quiet:
+    """One cell's context. The batch reports progress for all of them."""
+
+    def progress(self, step: str, fraction: float | None = None) -> None: ...
+
+    def log(self, text: str) -> None: ...
+
+    def finishing(self) -> AbstractContextManager[None]:
+        return transaction.atomic()
+
+
+def run_all(
+    chosen: Sequence[Case], on: Sequence[Toolchain], context: Context, *, again: bool = False
+) -> dict[CellKey, Verdict]:
+    benches = {toolchain.pk: (toolchain, bench_for(toolchain, context.progress)) for toolchain in on}
+    verdicts: dict[CellKey, Verdict] = {}
+
+    def run_cell(cell: CellKey) -> Verdict:
+        try:
+            return run_case(cases.find(cell[0]), *benches[cell[1]], _Quiet(), again=again)
+        finally:
+            connection.close()
+
+    def run_cells(cells: list[CellKey]) -> None:
+        pool = ThreadPoolExecutor(settings.RUN_THREADS)
+        try:
+            for done, verdict in enumerate(pool.map(run_cell, cells)):
+                verdicts[cells[done]] = verdict
+                context.progress(f"Running {len(cells)} cells", (done + 1) / len(cells))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    run_cells([(case.pk, toolchain) for case in chosen for toolchain in benches])
+    # A case that turned out to vary on one toolchain needs more runs on the others.
+    varying = {case.pk: case for case in Case.objects.filter(varies=True)}
+    run_cells(
+        [
+            cell
+            for cell, verdict in verdicts.items()
+            if cell[0] in varying and runs.is_too_thin(verdict, varying[cell[0]])
+        ]
+    )
+    return verdicts

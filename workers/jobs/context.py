@@ -1,0 +1,35 @@
+"""What a job's function is given, whether a worker or a command calls it."""
+
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
+from typing import Protocol
+
+from django.conf import settings
+
+from workers.engine.sandbox import Sandbox
+from workers.toolchains.programs import bubblewrap
+from workers.toolchains.store import Store
+
+
+class Context(Protocol):
+    def progress(self, step: str, fraction: float | None = None) -> None:
+        """Raises if the work is no longer wanted."""
+
+    def log(self, text: str) -> None: ...
+
+    def finishing(self) -> AbstractContextManager[None]:
+        """The transaction in which the job records its outcome, and ends."""
+
+
+def store() -> Store:
+    return Store(settings.TOOLCHAINS)
+
+
+def sandbox() -> Sandbox:
+    return Sandbox(_bubblewrap(settings.TOOLCHAINS) if settings.SANDBOX else None)
+
+
+@cache
+def _bubblewrap(toolchains: Path) -> Path:
+    return bubblewrap(Store(toolchains))

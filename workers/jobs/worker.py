@@ -1,0 +1,109 @@
+"""Does claimed jobs: keeps each one's lease, and turns what goes wrong into its state."""
+
+import logging
+import os
+import socket
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, close_old_connections, connection
+
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.models import Job
+from dashboard.services import jobs
+from workers.jobs import run, toolchains
+from workers.jobs.context import Context
+
+REPORT_EVERY = 0.3
+logger = logging.getLogger(__name__)
+
+FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
+    Job.Kind.RUN: run.run,
+    Job.Kind.INSTALL: toolchains.install,
+    Job.Kind.REMOVE: toolchains.remove,
+}
+
+
+def worker_name(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"
+
+
+def drain(queue: str) -> None:
+    """Do jobs, the most urgent first, until none is due."""
+    while job := jobs.claim_next(queue, worker_name(os.getpid())):
+        perform(job)
+
+
+def perform(job: Job) -> None:
+    context = _JobContext(job)
+    with suppress(jobs.LostError), _heartbeat(job, context.lost):
+        try:
+            FUNCTIONS[job.kind](job, context)
+            if job.state == Job.State.RUNNING:
+                with context.finishing():
+                    pass
+        except jobs.LostError:
+            logger.info("%s was cancelled or taken over", job)
+        except InputError as error:
+            jobs.fail(job, str(error), retry=False)
+        except (PlatformError, OSError, DatabaseError, InterfaceError) as error:
+            logger.warning("%s failed: %s", job, error)
+            close_old_connections()
+            jobs.fail(job, str(error), retry=True)
+        except Exception as error:
+            logger.exception("%s failed", job)
+            job.log += traceback.format_exc()
+            jobs.fail(job, f"A bug in Wrongcode: {error!r}", retry=False)
+
+
+class _JobContext:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.lost = threading.Event()
+        self.reported = 0.0
+
+    def progress(self, step: str, fraction: float | None = None) -> None:
+        if step != self.job.step:
+            self.job.log += f"{step}\n"
+        self.job.step, self.job.fraction = step, fraction
+        self._report()
+
+    def log(self, text: str) -> None:
+        self.job.log += text.replace("\0", "")
+        self._report()
+
+    def finishing(self) -> AbstractContextManager[None]:
+        return jobs.finishing(self.job)
+
+    def _report(self) -> None:
+        if self.lost.is_set():
+            raise jobs.LostError(str(self.job))
+        if time.monotonic() - self.reported > REPORT_EVERY:
+            jobs.report(self.job)
+            self.reported = time.monotonic()
+
+
+@contextmanager
+def _heartbeat(job: Job, lost: threading.Event) -> Iterator[None]:
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(settings.JOB_LEASE_SECONDS / 6) and not lost.is_set():
+            try:
+                jobs.heartbeat(job)
+            except jobs.LostError:
+                lost.set()
+            except (DatabaseError, InterfaceError) as error:
+                logger.warning("%s missed a heartbeat: %s", job, error)
+            finally:
+                connection.close()
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

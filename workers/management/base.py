@@ -1,0 +1,105 @@
+"""What all of Wrongcode's commands share: a ready home, progress, JSON and exit codes."""
+
+import json
+import sys
+from contextlib import AbstractContextManager
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError, transaction
+from rich.console import Console
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.table import Table
+from rich.text import Text
+
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.services import home
+
+
+class Terminal:
+    """A job's context, for work that a command does itself. It writes to standard error."""
+
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+        self.bar = Progress(
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            console=self.console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self.console.is_terminal,
+        )
+        self.task = self.bar.add_task("", total=None)
+        self.step = ""
+
+    def progress(self, step: str, fraction: float | None = None) -> None:
+        if step != self.step and not self.console.is_terminal:
+            self.console.print(step)
+        self.step = step
+        self.bar.start()
+        self.bar.update(self.task, description=step, completed=fraction or 0, total=1)
+
+    def log(self, text: str) -> None:
+        """A command shows its steps, not its tools' chatter."""
+
+    def finishing(self) -> AbstractContextManager[None]:
+        return transaction.atomic()
+
+    def close(self) -> None:
+        if self.bar.live.is_started:
+            self.bar.stop()
+
+
+class Command(BaseCommand):
+    requires_system_checks = ()
+    prints_json = True
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        if self.prints_json:
+            parser.add_argument("--json", action="store_true", help="print one JSON value")
+        parser.error = self._usage_error  # type: ignore[method-assign,assignment]
+        return parser
+
+    def _usage_error(self, message: str) -> None:
+        """Bad input exits with 1, where argparse would use 2."""
+        sys.exit(f"{message}. See --help.")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.terminal = Terminal()
+        self.as_json = options.get("json", False)
+        try:
+            home.migrate()
+            self.work(**options)
+        except (InputError, PlatformError, OSError) as error:
+            raise CommandError(error) from error
+        except OperationalError as error:
+            raise CommandError(f"The database failed: {' '.join(str(error).split())}") from error
+        except KeyboardInterrupt:
+            raise CommandError("Stopped.", returncode=130) from None
+        finally:
+            self.terminal.close()
+
+    def work(self, **options: Any) -> None:
+        raise NotImplementedError
+
+    def print_rows(self, rows: list[dict[str, Any]], columns: list[str]) -> None:
+        """All of each row as JSON, or these columns as a table."""
+        self.terminal.close()
+        if self.as_json:
+            self.stdout.write(json.dumps(rows, indent=2))
+            return
+        table = Table(box=None, pad_edge=False)
+        for column in columns:
+            table.add_column(column, overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(_cell(row[column])) for column in columns))
+        console = Console(file=self.stdout._out)  # type: ignore[attr-defined]
+        console.width = console.width if console.is_terminal else 200
+        console.print(table)
+
+
+def _cell(value: object) -> str:
+    text = "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

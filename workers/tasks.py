@@ -1,0 +1,47 @@
+"""The Celery app. A message says only which queue to look at, so none can be lost or doubled."""
+
+import os
+
+from celery import Celery
+
+from dashboard.clients.broker import WORK_TASK
+
+TICK_SECONDS = 5
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every view into every worker
+app = Celery("wrongcode", broker=os.environ.get("REDIS_URL"))
+app.conf.update(
+    task_ignore_result=True,
+    task_default_queue="control",
+    worker_pool="threads",  # the work is done by child processes, so threads cost least
+    worker_prefetch_multiplier=1,
+    worker_disable_prefetch=True,
+    worker_hijack_root_logger=False,
+    worker_enable_remote_control=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    beat_scheduler="celery.beat:Scheduler",  # no state file: the database knows what is due
+    beat_schedule={
+        "tick": {
+            "task": "wrongcode.tick",
+            "schedule": TICK_SECONDS,
+            "options": {"expires": 2 * TICK_SECONDS},
+        }
+    },
+)
+
+
+# Models can be imported only once Celery has set Django up, hence the imports inside.
+@app.task(name=WORK_TASK)
+def work(queue: str) -> None:
+    from workers.jobs.worker import drain
+
+    drain(queue)
+
+
+@app.task(name="wrongcode.tick")
+def tick() -> None:
+    from dashboard.services import jobs
+
+    jobs.sweep()

@@ -1,0 +1,89 @@
+"""Finds a toolchain's files in a folder: an install, a build tree or an unpacked package."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES, Tools
+
+_SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu\w*)?/[^/]+")
+
+
+def find_tools(root: Path) -> Tools:
+    opt = root / "bin" / "mlir-opt"
+    runners = [root / "bin" / name for name in RUNNER_NAMES if (root / "bin" / name).is_file()]
+    if not opt.is_file() or not runners:
+        missing = "mlir-runner" if opt.is_file() else "mlir-opt"
+        raise InputError(f"{root} has no bin/{missing}. Name an LLVM install or build folder.")
+    library_dirs = [folder for folder in (root / "lib", root / "lib64") if folder.is_dir()]
+    libraries = {}
+    for name in RUNTIME_LIBRARIES:
+        # Some packages ship only the versioned name.
+        found = [p for d in library_dirs for p in sorted(d.glob(f"lib{name}.so*")) if p.is_file()]
+        if found:
+            libraries[name] = str(found[0])
+    folders = tuple(map(str, library_dirs))
+    return Tools(str(opt), str(runners[0]), libraries, folders, (str(root / "bin"), *folders))
+
+
+def own_files(tools: Tools) -> list[Path]:
+    return [Path(path) for path in (tools.opt, tools.runner, *tools.libraries.values())]
+
+
+def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Path]:
+    """What the loader would load for these tools, by the name that it asks for."""
+    listing = subprocess.run(
+        ["ldd", *own_files(tools)],
+        env={
+            "PATH": "/usr/bin:/bin",
+            "LD_LIBRARY_PATH": ":".join([*tools.library_dirs, *map(str, search)]),
+        },
+        capture_output=True,
+        text=True,
+        check=False,  # it fails for a wrapper script, which loads nothing
+    ).stdout
+    if missing := sorted(set(re.findall(r"(\S+) => not found", listing))):
+        raise InputError(f"{tools.opt} needs {', '.join(missing)}, which cannot be found.")
+    return {name: Path(path) for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
+
+
+def in_place(root: Path) -> tuple[Tools, list[Path]]:
+    """Tools that stay where they are, and all the files that decide their behaviour."""
+    tools = find_tools(root)
+    files = [*own_files(tools), *loaded_libraries(tools).values()]
+    files = [f for f in files if not _SYSTEM_LIBRARY.fullmatch(str(f)) or "LLVM" in f.name]
+    folders = {str(path.parent.resolve()) for file in files for path in (file, file.resolve())}
+    outside = sorted(f for f in folders - set(tools.mounts) if not f.startswith("/usr/"))
+    return replace(tools, mounts=(*tools.mounts, *outside)), files
+
+
+def copy_needed(root: Path, within: Path, target: Path, search: Sequence[Path] = ()) -> None:
+    """Copy the tools in `root`, and the libraries that they load from `within`, and no more."""
+    tools = find_tools(root)
+    wanted = {f"bin/{Path(path).name}": Path(path) for path in (tools.opt, tools.runner)}
+    wanted |= {f"lib/lib{name}.so": Path(path) for name, path in tools.libraries.items()}
+    for name, path in loaded_libraries(tools, search).items():
+        if path.resolve().is_relative_to(within.resolve()):
+            wanted[f"lib/{name}"] = path
+    copied: dict[Path, Path] = {}
+    for name, path in wanted.items():
+        destination = target / name
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        if path.resolve() in copied:  # one file under two names must be loaded only once
+            destination.symlink_to(copied[path.resolve()].name)
+        else:
+            copied[path.resolve()] = Path(shutil.copy(path, destination))
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    """Of the contents alone, so equal binaries have equal fingerprints wherever they are."""
+    digests = []
+    for path in {file.resolve() for file in files}:
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()

@@ -1,0 +1,40 @@
+"""`bwrap` and `redis-server`: from PATH, else from conda-forge."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.progress import Progress, silent
+from workers.toolchains.store import Store
+
+
+def bubblewrap(store: Store, progress: Progress = silent) -> Path:
+    if found := shutil.which("bwrap"):
+        usage = subprocess.run([found, "--help"], capture_output=True, text=True, check=False)
+        # Before 0.8 it cannot keep a program from making user namespaces of its own.
+        if "--disable-userns" in usage.stdout or "--ro-bind" not in usage.stdout:
+            return Path(found)
+    return _from_conda(store, "bwrap", "bubblewrap", progress)
+
+
+def redis_server(store: Store, progress: Progress = silent) -> Path:
+    found = shutil.which("redis-server")
+    return Path(found) if found else _from_conda(store, "redis-server", "redis-server", progress)
+
+
+def _from_conda(store: Store, program: str, package: str, progress: Progress) -> Path:
+    folder = store.root / f"program-{package}"
+    path = folder / "bin" / program
+    if path.exists():
+        return path
+    from workers.toolchains import conda  # noqa: PLC0415 - its solver is large, and seldom needed
+
+    try:
+        with store.workspace(folder.name, progress) as scratch:
+            if not path.exists():
+                conda.unpack(package, scratch, scratch / "root", progress)
+                (scratch / "root").rename(folder)
+    except (InputError, PlatformError) as error:
+        raise PlatformError(f"{program} is missing: install {package}. ({error})") from error
+    return path
