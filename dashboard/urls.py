@@ -1,1 +1,48 @@
-urlpatterns = []
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import path
+
+from dashboard.views import (
+    accounts,
+    case_list,
+    case_page,
+    editing,
+    health,
+    jobs,
+    pipelines,
+    reports,
+    toolchains,
+)
+
+urlpatterns = [
+    path("", case_list.table, name="home"),
+    path("healthz", health.healthz, name="healthz"),
+    path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
+    path("sign-in/<int:user_id>/<token>/", accounts.sign_in_link, name="sign-in-link"),
+    path("sign-out/", LogoutView.as_view(), name="sign-out"),
+    path("password/", accounts.password, name="password"),
+    path("import/", reports.import_reports, name="import"),
+    path("reports/", reports.review_many, name="reports"),
+    path("reports/<int:pk>/", reports.review, name="report"),
+    path("reports/<int:pk>/original", reports.original, name="original"),
+    path("cases/", case_list.table, name="cases"),
+    path("cases/new/", editing.new, name="new-case"),
+    path("cases/<int:pk>/", case_page.show, name="case"),
+    path("cases/<int:pk>/edit/", editing.edit, name="edit-case"),
+    path("cases/<int:pk>/run/", case_page.run, name="run-case"),
+    path("cases/<int:pk>/program.mlir", case_page.program, name="program"),
+    path("cases/<int:pk>/revisions/<int:number>/", case_page.revision, name="revision"),
+    path("results/<int:pk>/outputs.txt", case_page.raw_outputs, name="outputs"),
+    path("matrix/", case_list.matrix, name="matrix"),
+    path("pipelines/", pipelines.index, name="pipelines"),
+    path("pipelines/<int:pk>/", pipelines.show, name="pipeline"),
+    path("pipelines/<int:pk>/run/", pipelines.run_on_case, name="run-pipeline"),
+    path("pipelines/digest/<slug:digest>/", pipelines.by_digest, name="pipeline-by-digest"),
+    path("toolchains/", toolchains.index, name="toolchains"),
+    path("toolchains/add/", toolchains.add, name="add-toolchain"),
+    path("toolchains/banner/", toolchains.banner, name="banner"),
+    path("toolchains/<int:pk>/", toolchains.show, name="toolchain"),
+    path("toolchains/<int:pk>/remove/", toolchains.remove, name="remove-toolchain"),
+    path("jobs/", jobs.index, name="jobs"),
+    path("jobs/<int:pk>/", jobs.show, name="job"),
+    path("jobs/<int:pk>/cancel/", jobs.cancel, name="cancel-job"),
+]

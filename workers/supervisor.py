@@ -73,6 +73,8 @@ class Supervisor:
             raise PlatformError("setpriv is missing. Install util-linux.")
         progress("Checking the sandbox")
         sandbox().run(["/bin/true"], Limits(seconds=20, output_bytes=MIB))
+        if os.geteuid() == 0:
+            progress("As root, the sandbox cannot limit a program's processes. Prefer another user.")
         call_command("collectstatic", interactive=False, verbosity=0)
         # Not in the home: a socket's path may have only 107 bytes.
         with tempfile.TemporaryDirectory(prefix="wrongcode-") as private:

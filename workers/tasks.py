@@ -1,6 +1,7 @@
 """The Celery app. A message says only which queue to look at, so none can be lost or doubled."""
 
 import os
+import warnings
 
 from celery import Celery
 
@@ -10,6 +11,8 @@ TICK_SECONDS = 5
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every view into every worker
+# Celery's fear of root is about pickle, which we do not accept. `up` has its own word on root.
+warnings.filterwarnings("ignore", "You're running the worker with superuser|An entry for the spec")
 app = Celery("wrongcode", broker=os.environ.get("REDIS_URL"))
 app.conf.update(
     task_ignore_result=True,

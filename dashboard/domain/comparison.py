@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 
 from dashboard.domain.output import Kind, Value, parse_output
 
@@ -49,8 +50,13 @@ def differing_elements(first: bytes, second: bytes, tolerance: float = 0) -> set
     }
 
 
-def elements(output: bytes) -> list[Atom]:
-    return [atom for atom in _atoms(parse_output(output)) if not atom.is_word]
+@lru_cache(maxsize=8)
+def elements(output: bytes) -> Sequence[Atom]:
+    return [atom for value in parse_output(output) for atom in value_elements(value)]
+
+
+def value_elements(value: Value) -> list[Atom]:
+    return [atom for atom in _atoms([value]) if not atom.is_word]
 
 
 def match_stated(stated: str, output: bytes, tolerance: float = 0) -> Match:

@@ -45,6 +45,12 @@ def readable(data: bytes) -> str:
     return data.decode(errors="backslashreplace").replace("\0", "\\x00")
 
 
+def brief(data: bytes) -> str:
+    """The start of an output, for a sentence."""
+    words = " ".join(re.sub(_HEADER, "", readable(data[:1000])).split()) or "nothing"
+    return words if len(words) <= 60 else f"{words[:59]}…"
+
+
 @lru_cache(maxsize=16)
 def parse_output(data: bytes) -> tuple[Value, ...]:
     """Two outputs are the same exactly when their values are equal."""

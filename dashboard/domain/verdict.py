@@ -12,7 +12,7 @@ from dashboard.domain.comparison import (
     match_stated,
     same_output,
 )
-from dashboard.domain.output import readable
+from dashboard.domain.output import brief
 from dashboard.domain.result import Output, Result, Verdict
 
 JudgedSides = Sequence[tuple[Side, Result]]
@@ -91,7 +91,7 @@ def _difference(ours: Output, theirs: Output, tolerance: float) -> str:
     if ours.exit_code != theirs.exit_code:
         return f": the program exits with {ours.exit_code} and with {theirs.exit_code}"
     if max(len(ours.data), len(theirs.data)) <= 30:
-        return f": {_brief(readable(ours.data))} against {_brief(readable(theirs.data))}"
+        return f": {brief(ours.data)} against {brief(theirs.data)}"
     count = len(differing_elements(ours.data, theirs.data, tolerance))
     total = max(len(elements(ours.data)), len(elements(theirs.data)))
     return f" in {count} of {total} elements" if count else ""
@@ -114,8 +114,8 @@ def _differ_from_expected(case: CaseData, sides: JudgedSides) -> Judgement | Non
         if match is not Match.SAME:
             return Judgement(
                 Verdict.DIVERGES,
-                f"“{side.name}” printed {_brief(readable(output.data))},"
-                f" and {_brief(case.expected)} is expected.",
+                f"“{side.name}” printed {brief(output.data)},"
+                f" and {brief(case.expected.encode())} is expected.",
             )
     return None
 
@@ -139,15 +139,10 @@ def _agreement(case: CaseData, sides: JudgedSides) -> Judgement:
     if match is Match.DIFFERENT:
         return Judgement(
             Verdict.AGREES,
-            f"{subject}, but on {_brief(readable(printed))},"
-            f" where the reporter calls {_brief(case.called_right)} right.",
+            f"{subject}, but on {brief(printed)},"
+            f" where the reporter calls {brief(case.called_right.encode())} right.",
             False,
         )
     if not printed.strip():
         return Judgement(Verdict.AGREES, f"{subject}, but the program prints nothing.")
     return Judgement(Verdict.AGREES, f"{subject}. Nobody has said in full which output is right.")
-
-
-def _brief(text: str) -> str:
-    words = " ".join(text.rpartition("data =")[2][:400].split()) or "nothing"
-    return words if len(words) <= 60 else f"{words[:59]}…"

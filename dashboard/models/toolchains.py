@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 from django.urls import reverse
 
-from dashboard.domain.toolchain import Installed, Spec
+from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models.commits import Commit
 
 
@@ -52,6 +52,12 @@ class Toolchain(models.Model):
     def label(self) -> str:
         """Short enough for a column's heading."""
         return self.spec if len(self.spec) <= 24 else f"{self.spec[:5]}…{self.spec[-18:]}"
+
+    @property
+    def short_name(self) -> str:
+        """For a sentence, where a release is known by its version."""
+        is_release = self.spec.startswith((Source.DEBIAN, Source.CONDA))
+        return self.version if is_release and self.version else self.label
 
     @cached_property
     def installed(self) -> Installed | None:

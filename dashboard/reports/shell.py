@@ -15,7 +15,7 @@ MAX_DEPTH = 60
 _BASH = Language(tree_sitter_bash.language())
 _TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--", "−": "-"})
 # lit, and some reporters, leave a pipeline's brackets unquoted.
-_BARE_PIPELINE = re.compile(r"(-pass-pipeline[= ])([\w.]++\((?:[^\s{'\"]|\{[^{}']*+\})*+)")
+_BARE_PIPELINE = re.compile(r"(\s--?pass-pipeline[= ])([\w.]++\((?:[^\s{'\"]|\{[^{}']*+\})*+)")
 _PLACEHOLDER = re.compile(r"(?<=\s)<[A-Za-z][\w -]{0,60}>(?=\s|$)")
 _PLACEHOLDER_PATH = re.compile(r"<([A-Za-z][\w-]{0,60})>(?=/)")
 
@@ -48,8 +48,9 @@ class Shell:
         text = _PLACEHOLDER_PATH.sub(r"\1", text.translate(_TYPOGRAPHY))
         if placeholder := _PLACEHOLDER.search(text):
             raise InputError(f"{placeholder[0]} stands for something that the report leaves out.")
-        text = _BARE_PIPELINE.sub(r"\1'\2'", text).strip().strip("|&\\ \n")
-        root = Parser(_BASH).parse(text.encode(errors="replace") + b"\n").root_node
+        root = _parse(text)
+        if root.has_error:
+            root = _parse(_BARE_PIPELINE.sub(r"\1'\2'", text))
         if root.has_error:
             raise InputError("It is not valid shell. Is a quote or a bracket missing?")
         self.commands, self.after_pipe, self.depth = [], False, 0
@@ -184,6 +185,11 @@ class Shell:
         self.work += work
         if self.work > MAX_WORK:
             raise InputError("The report's commands expand to too much text.")
+
+
+def _parse(text: str) -> Node:
+    whole = text.strip("|&\\ \t\n")  # a pipe may dangle at either end
+    return Parser(_BASH).parse(whole.encode(errors="replace") + b"\n").root_node
 
 
 def _joined(pieces: list[list[str]]) -> list[str]:

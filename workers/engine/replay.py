@@ -1,30 +1,26 @@
 """The run protocol: how often each pipeline is lowered and run."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
 from dashboard.domain.case import CaseData, Side, plain_runs
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import parse_output
-from dashboard.domain.progress import Progress, silent
+from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
 from workers.engine.bench import Bench, Run
 from workers.engine.checks import unmet_check
+from workers.engine.parallel import each
 
 # Fills expose some uninitialised reads and hide others, so both kinds of run are needed.
 HEAP_FILLS = (85, 170)
 
 
-def replay(
-    bench: Bench, case: CaseData, *, lower_twice: bool = False, progress: Progress = silent
-) -> list[Result]:
+def replay(bench: Bench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
     """One result for each of the case's sides."""
-    runs = plain_runs(case.varies)
-    results = []
-    for index, side in enumerate(case.sides):
-        progress(f"Running “{side.name}”", index / len(case.sides))
-        results.append(replay_side(bench, case.program, side, runs, lower_twice))
-    return results
+    plain = plain_runs(case.varies)
+    return each(lambda side: replay_side(bench, case.program, side, plain, lower_twice), case.sides)
 
 
 def replay_side(
@@ -38,11 +34,7 @@ def replay_side(
         return Result(failure=lowerings[-1].failure, commands=commands)
 
     distinct = list(dict.fromkeys(lowering.ir for lowering in lowerings))
-    runs: list[Run] = []
-    for number, fill in enumerate([*[None] * plain, *HEAP_FILLS]):
-        runs.append(bench.run(distinct[number % len(distinct)], side.pipeline, fill))
-        if runs[-1].failure and runs[-1].failure.verdict is not Verdict.CRASHES:
-            break  # a refusal would only repeat, and a hang is too dear to
+    runs = run_many(bench, distinct, side.pipeline, [*[None] * plain, *HEAP_FILLS])
     result = Result(
         outputs=tally(runs),
         failure=next((run.failure for run in runs if run.failure), None),
@@ -51,6 +43,23 @@ def replay_side(
         lowering_varies=len(distinct) > 1,
     )
     return checked(bench, side, result)
+
+
+def run_many(
+    bench: Bench, lowered: Sequence[bytes], pipeline: Pipeline, fills: Sequence[int | None]
+) -> list[Run]:
+    """A run for each fill, taking the lowerings in turn."""
+    stop = threading.Event()
+
+    def run(number: int) -> Run | None:
+        if stop.is_set():
+            return None
+        done = bench.run(lowered[number % len(lowered)], pipeline, fills[number])
+        if done.failure and done.failure.verdict is not Verdict.CRASHES:
+            stop.set()  # a refusal would only repeat, and a hang is too dear to
+        return done
+
+    return [done for done in [run(0), *each(run, range(1, len(fills)))] if done]
 
 
 def tally(runs: Sequence[Run]) -> tuple[Output, ...]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from dashboard.domain.errors import PlatformError
+from workers.engine.parallel import SLOTS
 
 MIB = 1024 * 1024
 ADDRESS_SPACE = 2048 * MIB
@@ -90,7 +91,7 @@ class Sandbox:
             *(_system_tool("stdbuf"), "-oL"),  # or a crash would lose what was printed before it
             *arguments,
         ]
-        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as status:
+        with SLOTS, tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as status:
             source.write(stdin)
             source.seek(0)
             if self.bwrap is None:

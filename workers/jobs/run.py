@@ -25,6 +25,7 @@ def run_case(
         return verdict
     data = revision.data
     lower_twice = revision.lowering_varies is not False
-    results = replay(bench, data, lower_twice=lower_twice, progress=context.progress)
+    context.progress("Running")
+    results = replay(bench, data, lower_twice=lower_twice)
     with context.finishing():
         return runs.record(revision, toolchain, data, results)

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+# exec, so that a signal to make reaches the supervisor itself.
+run: .venv/installed
+	@exec $(BIN)/python manage.py up --port $(PORT)
+
+# Everything on SQLite, then all that uses a database again on PostgreSQL.
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+	WRONGCODE_TEST_DATABASE=postgresql $(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	WRONGCODE_HOME=.venv/lint-home $(BIN)/mypy
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wrongcode needs Python 3.11 or newer. Name one: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -r requirements.txt
+	@touch $@
+
+.venv/installed-dev: requirements-dev.txt .venv/installed
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	@touch $@

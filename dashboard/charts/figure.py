@@ -1,0 +1,118 @@
+"""What all charts share. static/charts.js draws them, in the page's own colours."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+
+ROW_HEIGHT = 28
+
+
+@dataclass(frozen=True)
+class Chart:
+    description: str  # for readers who cannot see it
+    figure: dict[str, Any]
+    height: int
+    min_width: int = 0
+    max_width: int = 0
+
+
+@dataclass(frozen=True)
+class Square:
+    """One cell of a matrix."""
+
+    colour: str
+    glyph: str
+    hover: str
+    url: str = ""
+
+
+def label(text: str, width: int = 200) -> str:
+    """Plotly renders labels as HTML, so all text goes through here or through `hover`."""
+    return escape(text if len(text) <= width else f"{text[: width - 1]}…", quote=False)
+
+
+def hover(heading: str, *paragraphs: str) -> str:
+    lines = [line for text in paragraphs for line in textwrap.wrap(text[:400], 60)]
+    return "<br>".join([f"<b>{label(heading, 60)}</b>", *map(label, lines)])
+
+
+def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> dict[str, Any]:
+    figure = go.Figure(
+        traces,
+        {
+            "template": {},
+            "height": height,
+            "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "hoverlabel": {"align": "left"},
+            "dragmode": False,
+            **layout,
+        },
+    )
+    return dict(figure.to_plotly_json())
+
+
+def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
+    """Positions with labels, since as categories two equal labels would merge."""
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": list(labels),
+        "automargin": True,
+        "fixedrange": True,
+        "showgrid": False,
+        "ticks": "",
+        "ticklabelstandoff": 6,
+        "zeroline": False,
+        **more,
+    }
+
+
+def matrix(
+    description: str,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    squares: Sequence[Sequence[Square | None]],
+    name_width: int = 44,
+) -> Chart:
+    colours = list(dict.fromkeys(s.colour for row in squares for s in row if s)) or ["grey"]
+
+    def each(value: Any) -> list[list[Any]]:
+        return [[value(square) if square else None for square in row] for row in squares]
+
+    trace = go.Heatmap(
+        z=each(lambda square: colours.index(square.colour)),
+        zmin=-0.5,
+        zmax=len(colours) - 0.5,
+        colorscale=[
+            [(at + edge) / len(colours), colour] for at, colour in enumerate(colours) for edge in (0, 1)
+        ],
+        text=[[square.glyph if square else "" for square in row] for row in squares],
+        texttemplate="%{text}",
+        textfont={"size": 14},
+        hovertext=each(lambda square: square.hover),
+        hovertemplate="%{hovertext}<extra></extra>",
+        hoverongaps=False,
+        customdata=each(lambda square: square.url),
+        showscale=False,
+        xgap=3,
+        ygap=3,
+    )
+    names = [label(name, name_width) for name in rows]
+    headings = [label(name, 26) for name in columns]
+    longest = max(map(len, headings))
+    is_slanted = len(columns) > 7 or longest > 14
+    height = ROW_HEIGHT * len(rows) + (30 + 5 * longest if is_slanted else 44)
+    figure = figure_of(
+        [trace],
+        height,
+        xaxis=axis(headings, side="top", tickangle=-40 if is_slanted else 0),
+        yaxis=axis(names, autorange="reversed"),
+    )
+    margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
+    narrowest = 26 if is_slanted else 88
+    return Chart(description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns))

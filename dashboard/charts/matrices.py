@@ -1,0 +1,102 @@
+"""The three divergence matrices."""
+
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+from dashboard import appearance
+from dashboard.charts.figure import Chart, Square, hover, matrix
+from dashboard.domain import result
+from dashboard.domain.case import CaseData
+from dashboard.domain.comparison import differing_elements, elements
+from dashboard.domain.output import brief
+from dashboard.domain.verdict import same
+from dashboard.models import Case, Cell, Toolchain, Verdict
+
+
+def cell_url(case: Case, toolchain: Toolchain) -> str:
+    return f"{case.get_absolute_url()}?{urlencode({'toolchain': toolchain.spec})}"
+
+
+def cases_by_toolchains(cases: Sequence[Case], toolchains: Sequence[Toolchain]) -> Chart:
+    found = Cell.objects.filter(case__in=cases, toolchain__in=toolchains).select_related("verdict")
+    cells = {(cell.case_id, cell.toolchain_id): cell for cell in found}
+
+    def square(case: Case, toolchain: Toolchain) -> Square | None:
+        if (cell := cells.get((case.pk, toolchain.pk))) is None:
+            return None
+        heading = f"{toolchain.label}: {appearance.name_of(cell)}"
+        return Square(
+            appearance.look_of(cell).colour,
+            appearance.glyph_of(cell),
+            hover(heading, case.title, cell.verdict.reason),
+            cell_url(case, toolchain),
+        )
+
+    return matrix(
+        "Each case's verdict on each toolchain. The Cases page has the same as a table.",
+        [f"{case.pk}  {case.title}" for case in cases],
+        [toolchain.label for toolchain in toolchains],
+        [[square(case, toolchain) for toolchain in toolchains] for case in cases],
+        name_width=64,
+    )
+
+
+def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verdict]]) -> Chart:
+    """A letter and a colour for each distinct output, so that a change on either side shows."""
+    data = case.current.data
+    distinct: list[result.Output] = []
+
+    def square(toolchain: Toolchain, verdict: Verdict, position: int) -> Square:
+        ran = verdict.results.all()[position].data
+        first = ran.outputs[0] if ran.outputs else None
+        if ran.failure or first is None:
+            look = appearance.LOOKS[ran.failure.verdict if ran.failure else result.Verdict.UNTESTABLE]
+            colour, glyph, said = look.colour, look.glyph, ran.failure.reason if ran.failure else ""
+        elif not all(same(first, other, data.tolerance) for other in ran.outputs):
+            look = appearance.LOOKS[result.Verdict.UNSTABLE]
+            colour, glyph = look.colour, look.glyph
+            said = f"{len(ran.outputs)} different outputs in {ran.runs} runs"
+        else:
+            if not any(same(first, other, data.tolerance) for other in distinct):
+                distinct.append(first)
+            index = next(i for i, other in enumerate(distinct) if same(first, other, data.tolerance))
+            colour = appearance.OUTPUT_COLOURS[index % len(appearance.OUTPUT_COLOURS)]
+            glyph, said = chr(ord("A") + index % 26), f"Printed {brief(first.data)}"
+        heading = toolchain.label + (", adapted" if verdict.is_adapted else "")
+        glyph += appearance.ADAPTED_MARK * verdict.is_adapted
+        return Square(colour, glyph, hover(heading, data.sides[position].name, said), cell_url(case, toolchain))
+
+    return matrix(
+        "Each pipeline's output on each toolchain. Equal letters are equal outputs.",
+        [side.name for side in data.sides],
+        [toolchain.label for toolchain, _ in verdicts],
+        [[square(*pair, position) for pair in verdicts] for position in range(len(data.sides))],
+    )
+
+
+def pipelines_by_pipelines(case: CaseData, results: Sequence[result.Result]) -> Chart | None:
+    """How many elements ever differ. On the diagonal, that is how many vary between runs."""
+    ran = [(at, r.outputs) for at, r in enumerate(results) if r.outputs and not r.failure]
+    if len(ran) < 2:
+        return None
+
+    def square(row: int, column: int) -> Square:
+        (at, ours), (other, theirs) = ran[row], ran[column]
+        pairs = [(ours[0], output) for output in theirs] + [(o, theirs[0]) for o in ours[1:]]
+        count = len({e for a, b in pairs for e in differing_elements(a.data, b.data, case.tolerance)})
+        total = max(len(elements(output.data)) for output in (ours[0], theirs[0]))
+        if all(same(a, b, case.tolerance) for a, b in pairs):
+            verdict, said = result.Verdict.AGREES, "The outputs are equal."
+        elif row == column:
+            verdict, said = result.Verdict.UNSTABLE, f"{count} of {total} elements vary between runs."
+        else:
+            verdict, said = result.Verdict.DIVERGES, f"{count} of {total} elements differ."
+        names = case.sides[at].name, f"against {case.sides[other].name}"
+        return Square(appearance.LOOKS[verdict].colour, str(count), hover(said, *names), f"#output-{other}")
+
+    return matrix(
+        "For each two pipelines, the number of elements that differ.",
+        [f"{at + 1}  {case.sides[at].name}" for at, _ in ran],
+        [str(at + 1) for at, _ in ran],
+        [[square(row, column) for column in range(len(ran))] for row in range(len(ran))],
+    )

@@ -1,0 +1,154 @@
+"""One case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.charts import matrices
+from dashboard.domain import result, script
+from dashboard.domain.case import CaseData, Side
+from dashboard.domain.difference import differing_positions
+from dashboard.domain.pipeline import Pass, Pipeline
+from dashboard.domain.summary import Standing, summarise
+from dashboard.models import Case, Cell, Job, Output, Toolchain, Verdict
+from dashboard.services import runs
+from dashboard.views import outputs
+from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
+
+MAX_TOOLCHAINS = 12
+
+
+@dataclass(frozen=True)
+class Tab:
+    toolchain: Toolchain
+    cell: Cell | None
+    job: Job | None  # one that is active, or that failed since the cell was filled
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = Live(request, Job.objects.filter(case=pk))
+    if live.is_unchanged:
+        return unchanged()
+    case = get_object_or_404(Case.objects.select_related("revision"), pk=pk)
+    tabs = _tabs(case)
+    chosen = _chosen(tabs, request.GET.get("toolchain", ""))
+    shown = _thinned(tabs, chosen)
+    verdicts = Verdict.objects.filter(pk__in=[tab.cell.verdict_id for tab in shown if tab.cell])
+    by_toolchain = {v.toolchain_id: v for v in verdicts.prefetch_related("results__outputs")}
+    for verdict in by_toolchain.values():
+        verdict.revision = case.current
+    pairs = [(tab.toolchain, by_toolchain[tab.toolchain.pk]) for tab in shown if tab.cell]
+    verdict_shown = by_toolchain.get(chosen.toolchain.pk) if chosen else None
+    context = {
+        "case": case,
+        "live": live,
+        "answer": summarise([_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]),
+        "tabs": shown,
+        "hidden_tabs": len(tabs) - len(shown),
+        "chosen": chosen,
+        "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
+        "revisions": case.revisions.select_related("author").defer("program").order_by("-number"),
+        **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),
+    }
+    return render(request, "cases/case.html", context)
+
+
+def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:
+    """An earlier revision, with the results that it produced."""
+    old = get_object_or_404(get_object_or_404(Case, pk=pk).revisions, number=number)
+    verdicts = old.verdicts.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")
+    chosen = verdicts.filter(pk=number_in(request.GET.get("verdict"))).first() or verdicts.first()
+    context = {"case": old.case, "revision": old, "verdicts": verdicts[:50]}
+    context |= _details(old.data, chosen, chosen.toolchain if chosen else None)
+    return render(request, "cases/revision.html", context)
+
+
+@action
+def run(request: HttpRequest, pk: int) -> HttpResponse:
+    chosen = number_in(request.POST.get("toolchain"))
+    on = [get_object_or_404(Toolchain.objects.usable(), pk=chosen)] if chosen else None
+    runs.request(get_object_or_404(Case, pk=pk), on, again=True, user=user_of(request))
+    return back(request) if "Referer" in request.headers else redirect("case", pk)
+
+
+def program(request: HttpRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    verdict = Verdict.objects.filter(pk=number_in(request.GET.get("verdict")), revision__case=case).first()
+    data = verdict.case_data if verdict else case.current.data
+    return plain_text(data.program, f"case-{pk}.mlir")
+
+
+def raw_outputs(request: HttpRequest, pk: int) -> HttpResponse:
+    """Every distinct output of one result, whole."""
+    stored = Output.objects.filter(result=pk)
+    parts = (b"==== %d run(s) ====\n%s\n" % (output.count, bytes(output.data)) for output in stored)
+    return plain_text(b"".join(parts), f"result-{pk}.txt")
+
+
+def marked_stages(pipeline: Pipeline, others: Sequence[Pipeline]) -> list[list[tuple[Pass, bool]]]:
+    """Each stage's passes, with whether each is one in which the pipelines differ."""
+    differing = differing_positions(pipeline, others)
+    marks = (position in differing for position in range(len(pipeline.passes)))
+    return [[(step, next(marks)) for step in stage.passes] for stage in pipeline.stages]
+
+
+def _details(data: CaseData, verdict: Verdict | None, toolchain: Toolchain | None) -> dict[str, Any]:
+    results = list(verdict.results.all()) if verdict else []
+    ran = verdict.case_data if verdict else data
+    details: dict[str, Any] = {
+        "data": data,
+        "verdict": verdict,
+        "columns": outputs.columns(ran, results),
+        "sides": [_marked(side, data) for side in data.sides],
+    }
+    if verdict and toolchain:
+        details["pair_chart"] = matrices.pipelines_by_pipelines(ran, [r.data for r in results])
+        if installed := toolchain.installed:
+            name = f"case-{verdict.revision.case_id}.mlir"
+            details["command"] = script.pasteable(name, ran.program, ran.pipelines, installed.tools)
+    return details
+
+
+def _marked(side: Side, data: CaseData) -> tuple[Side, list[list[tuple[Pass, bool]]]]:
+    return side, marked_stages(side.pipeline, data.pipelines)
+
+
+def _tabs(case: Case) -> list[Tab]:
+    cells = {cell.toolchain_id: cell for cell in case.cells.all()}
+    recent = case.jobs.filter(kind=Job.Kind.RUN, created__gte=case.current.created).defer("log")
+    newest = {job.toolchain_id: job for job in reversed(recent.order_by("-pk")[:200])}
+    tabs = []
+    for toolchain in Toolchain.objects.listed():
+        cell, job = cells.get(toolchain.pk), newest.get(toolchain.pk)
+        is_news = job and (job.is_active or job.state == Job.State.FAILED)
+        if cell or is_news or toolchain.state != Toolchain.State.FAILED:
+            tabs.append(Tab(toolchain, cell, job if is_news else None))
+    return tabs
+
+
+def _chosen(tabs: list[Tab], spec: str) -> Tab | None:
+    """The one asked for, or else the newest that has the most to show."""
+
+    def interest(tab: Tab) -> tuple[bool, ...]:
+        ran = bool(tab.cell and tab.cell.kind != result.Verdict.UNTESTABLE)
+        return tab.toolchain.spec == spec, bool(tab.cell and tab.cell.misbehaves), ran, bool(tab.cell), bool(tab.job)
+
+    return max(reversed(tabs), key=interest, default=None)
+
+
+def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
+    """Of many toolchains, the newest of those on either side of a change in the verdict."""
+    if len(tabs) <= MAX_TOOLCHAINS:
+        return tabs
+    known = [tab for tab in tabs if tab.cell or tab.job]
+    kinds = [None, *(tab.cell.kind if tab.cell else "" for tab in known), None]
+    edges = [tab for at, tab in enumerate(known) if len({*kinds[at : at + 3]}) > 1]
+    kept = {id(tab) for tab in [*edges[1 - MAX_TOOLCHAINS :], chosen]}
+    return [tab for tab in tabs if id(tab) in kept]
+
+
+def _standing(toolchain: Toolchain, cell: Cell) -> Standing:
+    return Standing(toolchain.short_name, result.Verdict(cell.kind), cell.on_right_value)

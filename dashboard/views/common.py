@@ -1,0 +1,85 @@
+"""What the views share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.paginator import Page, Paginator
+from django.db.models import Count, Model, QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_POST
+
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.models.jobs import JobQuerySet
+
+PAGE_SIZE = 50
+P = ParamSpec("P")
+Row = TypeVar("Row", bound=Model)
+
+
+def user_of(request: HttpRequest) -> User:
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Row], size: int = PAGE_SIZE) -> Page[Row]:
+    return Paginator(rows, size).get_page(request.GET.get("page"))
+
+
+def number_in(text: str | None) -> int:
+    """An id from a form or a query. Anything else is 0, which no row has."""
+    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 10 else 0
+
+
+def back(request: HttpRequest) -> HttpResponse:
+    referrer = request.headers.get("Referer", "")
+    is_ours = url_has_allowed_host_and_scheme(referrer, {request.get_host()})
+    return redirect(referrer if is_ours else "home")
+
+
+def action(
+    view: Callable[Concatenate[HttpRequest, P], HttpResponse],
+) -> Callable[Concatenate[HttpRequest, P], HttpResponse]:
+    """A button's view: POST only, and a refusal is shown on the page that the button is on."""
+
+    @require_POST
+    @wraps(view)
+    def wrapper(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        try:
+            return view(request, *args, **kwargs)
+        except (InputError, PlatformError) as error:
+            messages.error(request, str(error))
+            return back(request)
+
+    return wrapper
+
+
+class Live:
+    """Keeps a page's #live part fresh while jobs that it depends on are active.
+
+    Make it before reading what the page shows, or a job that ends in between would be missed.
+    """
+
+    def __init__(self, request: HttpRequest, jobs: JobQuerySet, *, progress: bool = False) -> None:
+        measures: dict[str, Any] = {"count": Count("pk"), "ids": Sum("pk"), "claims": Sum("claims")}
+        if progress:
+            measures["fraction"] = Sum("fraction")
+        state = jobs.active().aggregate(**measures)
+        self.is_active = state["count"] > 0
+        self.token = "-".join(map(str, state.values()))
+        self.is_unchanged = request.headers.get("X-Live") == self.token
+
+
+def unchanged() -> HttpResponse:
+    return HttpResponse(status=204)
+
+
+def plain_text(content: str | bytes, download_as: str = "") -> HttpResponse:
+    response = HttpResponse(content, content_type="text/plain; charset=utf-8")
+    if download_as:
+        response["Content-Disposition"] = f'attachment; filename="{download_as}"'
+    return response

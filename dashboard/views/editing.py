@@ -1,0 +1,43 @@
+"""Writing a case by hand, and editing one."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.domain.errors import InputError
+from dashboard.models import Case
+from dashboard.services import cases, runs
+from dashboard.views.case_form import CaseForm, blank_reading, reading_of
+from dashboard.views.common import user_of
+
+
+def new(request: HttpRequest) -> HttpResponse:
+    form = CaseForm(request, blank_reading())
+    if reading := form.reading():
+        return saved(request, cases.create(reading, user=user_of(request)))
+    return render(request, "cases/form.html", {"form": form, "heading": "New case"})
+
+
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    form = CaseForm(request, reading_of(case), case.current.number)
+    if reading := form.reading():
+        try:
+            edited = cases.edit(case, reading, form.facts.cleaned_data["based_on"], user_of(request))
+        except InputError as error:
+            form.facts.add_error(None, str(error))
+            form.facts.data = {**request.POST.dict(), "based_on": case.current.number}
+        else:
+            return saved(request, edited)
+    context = {"form": form, "heading": f"Edit case {pk}", "report": case.report}
+    return render(request, "cases/form.html", context)
+
+
+def saved(request: HttpRequest, case: Case) -> HttpResponse:
+    if "run" in request.POST and not case.is_draft:
+        try:
+            if not runs.request(case, user=user_of(request)):
+                messages.info(request, "Saved. Add a toolchain to run it on.")
+        except InputError as error:
+            messages.error(request, f"Saved, and not run. {error}")
+    return redirect(case)

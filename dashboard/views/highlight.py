@@ -1,0 +1,22 @@
+from mlir_pygments import MLIRLexer
+from django.utils.html import format_html_join
+from django.utils.safestring import SafeString, mark_safe
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+
+MAX_LINES = 3000
+MAX_COLUMNS = 1000
+MAX_COLOURED = 150_000  # characters; the lexer is slow
+
+
+def highlighted(program: str) -> SafeString:
+    """Numbered lines. The start only, of a program too large for a page."""
+    lines = program.rstrip("\n").split("\n")
+    shown = [line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in lines[:MAX_LINES]]
+    if len(lines) > MAX_LINES:
+        shown.append(f"// … and {len(lines) - MAX_LINES} more lines")
+    text = "\n".join(shown)
+    if len(text) <= MAX_COLOURED:
+        html = highlight(text, MLIRLexer(stripnl=False), HtmlFormatter(nowrap=True))
+        shown = [mark_safe(line) for line in html.rstrip("\n").split("\n")]  # Pygments escapes
+    return format_html_join("", '<span class="line">{}\n</span>', ((line,) for line in shown))

@@ -1,0 +1,28 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from dashboard.models import Job
+from dashboard.services import jobs
+from dashboard.views.common import Live, action, back, page_of, unchanged
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    live = Live(request, Job.objects.all(), progress=True)
+    if live.is_unchanged:
+        return unchanged()
+    rows = Job.objects.select_related("toolchain").defer("log", "toolchain__manifest")
+    if (state := request.GET.get("state")) in Job.State.values:
+        rows = rows.filter(state=state)
+    page = page_of(request, rows.order_by("-pk"))
+    return render(request, "jobs/list.html", {"live": live, "page": page, "states": Job.State.values})
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = Live(request, Job.objects.filter(pk=pk))  # always drawn again, for the log
+    return render(request, "jobs/job.html", {"live": live, "job": get_object_or_404(Job, pk=pk)})
+
+
+@action
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    jobs.cancel(get_object_or_404(Job, pk=pk))
+    return back(request)

@@ -1,0 +1,49 @@
+from django.db.models import Count, F, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.domain.errors import InputError
+from dashboard.models import Case, Pipeline
+from dashboard.services import cases, runs
+from dashboard.views.case_list import TABLE_COLUMNS, newest_toolchains, table_rows
+from dashboard.views.case_page import marked_stages
+from dashboard.views.common import action, number_in, page_of, user_of
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    current = Q(sides__revision=F("sides__revision__case__revision"))
+    pipelines = Pipeline.objects.filter(current).annotate(cases=Count("sides"))
+    for word in request.GET.get("q", "").replace("\0", "").split()[:8]:
+        pipelines = pipelines.filter(pass_names__contains=word.lstrip("-"))
+    page = page_of(request, pipelines.order_by("-cases", "-pk"))
+    return render(request, "pipelines/list.html", {"page": page})
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    pipeline = get_object_or_404(Pipeline, pk=pk)
+    page = page_of(request, Case.objects.filter(revision__sides__pipeline=pipeline).order_by("-pk"))
+    toolchains = newest_toolchains(TABLE_COLUMNS)
+    context = {
+        "pipeline": pipeline,
+        "stages": marked_stages(pipeline.data, []),
+        "page": page,
+        "toolchains": toolchains,
+        "rows": table_rows(list(page), toolchains),
+        "suggestions": Case.objects.filter(is_draft=False).order_by("-pk")[:100],
+    }
+    return render(request, "pipelines/pipeline.html", context)
+
+
+@action
+def run_on_case(request: HttpRequest, pk: int) -> HttpResponse:
+    number = number_in(request.POST.get("case", "").strip().lstrip("#"))
+    if not number:
+        raise InputError("Give a case's number.")
+    pipeline = get_object_or_404(Pipeline, pk=pk)
+    case = cases.add_pipeline(cases.find(number), pipeline, user_of(request))
+    runs.request(case, user=user_of(request))
+    return redirect(case)
+
+
+def by_digest(request: HttpRequest, digest: str) -> HttpResponse:
+    return redirect(get_object_or_404(Pipeline, digest=digest))

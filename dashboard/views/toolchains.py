@@ -1,0 +1,47 @@
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.models import Job, Toolchain
+from dashboard.services import runs, toolchains
+from dashboard.views.common import Live, action, page_of, unchanged, user_of
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    installs = Job.objects.filter(queue=Job.Queue.BUILD)
+    live = Live(request, installs, progress=True)
+    if live.is_unchanged:
+        return unchanged()
+    page = page_of(request, Toolchain.objects.listed().reverse())
+    active = {job.toolchain_id: job for job in installs.active().defer("log")}
+    rows = [(toolchain, active.get(toolchain.pk)) for toolchain in page]
+    return render(request, "toolchains/list.html", {"live": live, "page": page, "rows": rows})
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    toolchain = get_object_or_404(Toolchain, pk=pk)
+    context = {
+        "toolchain": toolchain,
+        "passes": sorted(toolchain.installed.passes) if toolchain.installed else [],
+        "counts": toolchain.cells.values_list("kind").annotate(Count("pk")).order_by("kind"),
+        "jobs": toolchain.jobs.filter(queue=Job.Queue.BUILD).defer("log").order_by("-pk")[:5],
+    }
+    return render(request, "toolchains/toolchain.html", context)
+
+
+def banner(request: HttpRequest) -> HttpResponse:
+    return render(request, "parts/banner.html")
+
+
+@action
+def add(request: HttpRequest) -> HttpResponse:
+    toolchain = toolchains.add(request.POST.get("spec", ""), user_of(request))
+    if "run" in request.POST:
+        runs.request_missing(toolchain, user_of(request))
+    return redirect("toolchains")
+
+
+@action
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    toolchains.remove(get_object_or_404(Toolchain, pk=pk), user_of(request))
+    return redirect("toolchains")

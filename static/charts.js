@@ -1,0 +1,49 @@
+"use strict";
+
+// Draws the figures that the server puts in .chart elements. Plotly is loaded only if there is one.
+(() => {
+  const source = document.currentScript.dataset.plotly;
+  let loading;
+
+  function plotly() {
+    loading ??= new Promise((resolve) => {
+      const script = Object.assign(document.createElement("script"), { src: source });
+      script.addEventListener("load", () => resolve(window.Plotly));
+      document.head.append(script);
+    });
+    return loading;
+  }
+
+  function colours() {
+    const page = getComputedStyle(document.body);
+    return {
+      font: { color: page.color, family: page.fontFamily, size: 12 },
+      hoverlabel: { align: "left", bgcolor: page.backgroundColor, bordercolor: "#888", font: { color: page.color } },
+    };
+  }
+
+  async function draw(element) {
+    const holder = element.querySelector("script");
+    if (!holder) return;
+    const figure = JSON.parse(holder.textContent);
+    holder.remove();
+    const Plotly = await plotly();
+    if (!element.isConnected) return;
+    const config = { displayModeBar: false, responsive: true, showSendToCloud: false };
+    await Plotly.newPlot(element, figure.data, { ...figure.layout, ...colours() }, config);
+    element.on("plotly_click", ({ points }) => {
+      if (points[0].customdata) location.href = points[0].customdata;
+    });
+    element.classList.add("drawn");
+  }
+
+  const drawAll = () => document.querySelectorAll(".chart").forEach(draw);
+  drawAll();
+  document.addEventListener("htmx:afterSwap", drawAll);
+  document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
+    if (target.matches?.(".chart.drawn")) window.Plotly.purge(target);
+  });
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+    document.querySelectorAll(".chart.drawn").forEach((element) => window.Plotly.relayout(element, colours()));
+  });
+})();

@@ -1,0 +1,30 @@
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import tool
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture
+def browse(home):
+    """Starts `up` on the test's home, and gives a signed-in page. A script error fails the test."""
+
+    @contextmanager
+    def start():
+        errors = []
+        with home.up() as server, sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=tool("chromium"))
+            page = browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 900}).new_page()
+            page.on("pageerror", lambda error: errors.append(str(error)))
+            page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+            page.on("request", lambda request: request.url.startswith((server.url, "data:", "blob:")) or errors.append(request.url))
+            page.goto(server.link)
+            yield page
+            browser.close()
+        assert errors == []
+        assert "Traceback" not in server.log.read_text()
+
+    return start

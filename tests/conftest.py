@@ -1,0 +1,107 @@
+from functools import cache
+
+import hypothesis
+import pytest
+from django.conf import settings as django_settings
+
+from dashboard.domain.errors import NotOfferedError
+from dashboard.domain.toolchain import Spec
+from dashboard.models import Job
+from dashboard.services import reports, toolchains
+from tests.homes import Home
+from tests.local_server import LocalServer
+from tests.postgresql import PostgreSQL
+from tests.support import missing
+from workers.engine.bench import Bench
+from workers.jobs import context, worker
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "once: slow, and about something other than the database")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The PostgreSQL round repeats only the tests that have a database."""
+    if django_settings.ON_POSTGRESQL:
+        uses = {"db", "transactional_db", "home"}
+        items[:] = [i for i in items if uses & set(i.fixturenames) and not i.get_closest_marker("once")]
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    server = PostgreSQL(django_settings.POSTGRESQL_DIR)
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if django_settings.ON_POSTGRESQL:
+        request.getfixturevalue("postgresql")
+
+
+@pytest.fixture
+def home(request, tmp_path):
+    url = request.getfixturevalue("postgresql").new_database() if django_settings.ON_POSTGRESQL else ""
+    return Home(tmp_path, url)
+
+
+@pytest.fixture(scope="session")
+def bench():
+    """Gives a real toolchain by its spec, and downloads it the first time."""
+
+    @cache
+    def get(spec="debian:22"):
+        try:
+            return Bench(context.sandbox(), context.store().install(Spec.parse(spec), context.sandbox()))
+        except NotOfferedError as error:
+            missing(str(error))
+
+    return get
+
+
+@pytest.fixture
+def toolchain(db, bench):
+    """Gives a real toolchain's row."""
+
+    def get(spec="debian:22"):
+        row = toolchains.named(spec)
+        toolchains.record_installed(row, bench(spec).toolchain)
+        return row
+
+    return get
+
+
+@pytest.fixture
+def make_case(db):
+    return lambda text: reports.save(*reports.receive(text.encode(), "test"))[0]
+
+
+@pytest.fixture
+def work(db):
+    """Does all jobs that are due, as the workers would."""
+
+    def drain():
+        done = None
+        while done != (done := list(Job.objects.values_list("pk", "claims"))):
+            for queue in ("build", "run", "control"):
+                worker.drain(queue)
+
+    return drain
+
+
+@pytest.fixture
+def server():
+    local = LocalServer()
+    yield local
+    local.close()
+
+
+@pytest.fixture
+def github(server, settings):
+    settings.GITHUB_API = server.url
+    return server

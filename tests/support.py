@@ -1,0 +1,73 @@
+"""Programs, commands and small helpers that many tests use."""
+
+import json
+import os
+import shutil
+import socket
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "reports"
+ALL_TOOLCHAINS = ["debian:19", "conda:19.1.7", "conda:20.1.8", "conda:21.1.8", "debian:22"]
+
+LOWER = (
+    "--lower-affine --convert-scf-to-cf --convert-vector-to-llvm --convert-index-to-llvm"
+    " --convert-arith-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm"
+    " --convert-cf-to-llvm --reconcile-unrealized-casts"
+)
+RUN = "mlir-runner -e main --entry-point-result=void --shared-libs=libmlir_runner_utils.so,libmlir_c_runner_utils.so"
+
+
+def main(body, outside=""):
+    return f"{outside}\nfunc.func @main() {{\n{body}\n  return\n}}\n".lstrip()
+
+
+def prints(number):
+    return main(f"  %x = arith.constant {number} : i32\n  vector.print %x : i32")
+
+
+def report(program, *extra_passes, title="A report", after=""):
+    """Markdown with one pipeline for each of `extra_passes`."""
+    commands = "\n".join(f"```sh\nmlir-opt a.mlir {p} {LOWER} | {RUN}\n```\n" for p in extra_passes or ("", "--canonicalize"))
+    return f"# {title}\n\n```mlir\n{program}\n```\n\n{commands}\n{after}\n"
+
+
+def example(number):
+    return next((ROOT / "examples").glob(f"{number}-*"))
+
+
+def shared_answers():
+    """Each shared report's path, with its measured right answers."""
+    return {
+        path.parent / name: answers
+        for path in sorted(SHARED.glob("*/expected.json"))
+        for name, answers in json.loads(path.read_text()).items()
+    }
+
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/reports is absent")
+
+
+def missing(why):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(why)
+
+
+def tool(name, *also_in):
+    found = shutil.which(name, path=os.pathsep.join([*map(str, also_in), os.environ["PATH"]]))
+    return found or missing(f"{name} is not installed")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (answer := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return answer

@@ -1,0 +1,22 @@
+"""Keeps the cores busy, and no more than busy."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+CORES = len(os.sched_getaffinity(0))
+# Held while a tool runs. Without it, threads inside threads would turn load into false hangs.
+SLOTS = threading.BoundedSemaphore(CORES)
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    pool = ThreadPoolExecutor(CORES)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
