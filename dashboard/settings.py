@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
@@ -34,7 +35,7 @@ DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(SITE_URL).hostname]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
 
-DATABASES = {
+DATABASES: dict[str, Any] = {
     "default": dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True)
     if (url := environment.text("DATABASE_URL"))
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "wrongcode.sqlite3"}

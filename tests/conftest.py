@@ -15,7 +15,9 @@ from tests.support import missing
 from workers.engine.bench import Bench
 from workers.jobs import context, worker
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, database=None
+)
 hypothesis.settings.load_profile("seeded")
 
 
@@ -27,7 +29,9 @@ def pytest_collection_modifyitems(config, items):
     """The PostgreSQL round repeats only the tests that have a database."""
     if django_settings.ON_POSTGRESQL:
         uses = {"db", "transactional_db", "home"}
-        items[:] = [i for i in items if uses & set(i.fixturenames) and not i.get_closest_marker("once")]
+        items[:] = [
+            i for i in items if uses & set(i.fixturenames) and not i.get_closest_marker("once")
+        ]
 
 
 @pytest.fixture(scope="session")
@@ -46,7 +50,11 @@ def django_db_modify_db_settings(request):
 
 @pytest.fixture
 def home(request, tmp_path):
-    url = request.getfixturevalue("postgresql").new_database() if django_settings.ON_POSTGRESQL else ""
+    url = (
+        request.getfixturevalue("postgresql").new_database()
+        if django_settings.ON_POSTGRESQL
+        else ""
+    )
     return Home(tmp_path, url)
 
 
@@ -57,7 +65,9 @@ def bench():
     @cache
     def get(spec="debian:22"):
         try:
-            return Bench(context.sandbox(), context.store().install(Spec.parse(spec), context.sandbox()))
+            return Bench(
+                context.sandbox(), context.store().install(Spec.parse(spec), context.sandbox())
+            )
         except NotOfferedError as error:
             missing(str(error))
 

@@ -16,13 +16,25 @@ from tests.support import ROOT, eventually, free_port
 class Home:
     def __init__(self, folder, database_url=""):
         self.folder = folder
-        self.environment = {**os.environ, "WRONGCODE_HOME": str(folder / "home"), "DATABASE_URL": database_url}
+        self.environment = {
+            **os.environ,
+            "WRONGCODE_HOME": str(folder / "home"),
+            "DATABASE_URL": database_url,
+        }
         self.environment["DJANGO_SETTINGS_MODULE"] = "dashboard.settings"
         self.program = [sys.executable, str(ROOT / "manage.py")]
 
     def call(self, *arguments, stdin=""):
         command = [*self.program, *map(str, arguments)]
-        return subprocess.run(command, input=stdin, env=self.environment, cwd=self.folder, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            command,
+            input=stdin,
+            env=self.environment,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
 
     def json(self, *arguments, stdin=""):
         done = self.call(*arguments, "--json", stdin=stdin)
@@ -49,7 +61,11 @@ class Server:
         self.log = home.folder / "up.log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*home.program, "up", "--port", str(self.port)], env=home.environment, cwd=home.folder, stdout=log, stderr=log
+                [*home.program, "up", "--port", str(self.port)],
+                env=home.environment,
+                cwd=home.folder,
+                stdout=log,
+                stderr=log,
             )
 
     def wait_until_ready(self):

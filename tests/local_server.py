@@ -24,7 +24,9 @@ class LocalServer:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
                 outer.requests.append(request)
-                answer = outer.answers.get(self.path.partition("?")[0], (404, {"message": "Not Found"}, {}))
+                answer = outer.answers.get(
+                    self.path.partition("?")[0], (404, {"message": "Not Found"}, {})
+                )
                 status, content, headers = answer(request) if callable(answer) else answer
                 content = content if isinstance(content, bytes) else json.dumps(content).encode()
                 self.send_response(status)

@@ -22,7 +22,19 @@ class PostgreSQL:
         if self.user:
             self.folder.parent.chmod(0o711)
             shutil.chown(self.folder, self.user)
-        self._run("initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        self._run(
+            "initdb",
+            "-D",
+            "data",
+            "-U",
+            "test",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
 
     def start(self):
         options = f"-k {self.folder} -c listen_addresses= -c fsync=off"
@@ -33,10 +45,18 @@ class PostgreSQL:
 
     def new_database(self):
         name = f"home_{next(self.names)}"
-        with psycopg.connect(host=str(self.folder), user="test", dbname="postgres", autocommit=True) as server:
+        with psycopg.connect(
+            host=str(self.folder), user="test", dbname="postgres", autocommit=True
+        ) as server:
             server.execute(f"CREATE DATABASE {name}")
         return f"postgresql://test@{quote(str(self.folder), safe='')}/{name}"
 
     def _run(self, program, *arguments):
         path = tool(program, *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
-        subprocess.run([path, *arguments], cwd=self.folder, user=self.user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [path, *arguments],
+            cwd=self.folder,
+            user=self.user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )

@@ -31,7 +31,10 @@ def prints(number):
 
 def report(program, *extra_passes, title="A report", after=""):
     """Markdown with one pipeline for each of `extra_passes`."""
-    commands = "\n".join(f"```sh\nmlir-opt a.mlir {p} {LOWER} | {RUN}\n```\n" for p in extra_passes or ("", "--canonicalize"))
+    commands = "\n".join(
+        f"```sh\nmlir-opt a.mlir {p} {LOWER} | {RUN}\n```\n"
+        for p in extra_passes or ("", "--canonicalize")
+    )
     return f"# {title}\n\n```mlir\n{program}\n```\n\n{commands}\n{after}\n"
 
 

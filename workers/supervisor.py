@@ -47,7 +47,13 @@ def celery_command(*arguments: str) -> list[str]:
 def worker_command(queues: str, threads: int) -> list[str]:
     return celery_command(
         *("worker", "--queues", queues, "--concurrency", str(threads), "--pool", "threads"),
-        *("--hostname", f"{queues}@%h", "--without-gossip", "--without-mingle", "--without-heartbeat"),
+        *(
+            "--hostname",
+            f"{queues}@%h",
+            "--without-gossip",
+            "--without-mingle",
+            "--without-heartbeat",
+        ),
     )
 
 
@@ -74,7 +80,9 @@ class Supervisor:
         progress("Checking the sandbox")
         sandbox().run(["/bin/true"], Limits(seconds=20, output_bytes=MIB))
         if os.geteuid() == 0:
-            progress("As root, the sandbox cannot limit a program's processes. Prefer another user.")
+            progress(
+                "As root, the sandbox cannot limit a program's processes. Prefer another user."
+            )
         call_command("collectstatic", interactive=False, verbosity=0)
         # Not in the home: a socket's path may have only 107 bytes.
         with tempfile.TemporaryDirectory(prefix="wrongcode-") as private:
@@ -118,6 +126,7 @@ class Supervisor:
             cwd=settings.HOME,
             env=self.environment,
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,  # only farewells; logs go to standard error
             pass_fds=[self.listener.fileno()] if name == "web" else [],
             process_group=0,  # Ctrl-C reaches only us, and we choose the order
         )

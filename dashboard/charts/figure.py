@@ -89,7 +89,9 @@ def matrix(
         zmin=-0.5,
         zmax=len(colours) - 0.5,
         colorscale=[
-            [(at + edge) / len(colours), colour] for at, colour in enumerate(colours) for edge in (0, 1)
+            [(at + edge) / len(colours), colour]
+            for at, colour in enumerate(colours)
+            for edge in (0, 1)
         ],
         text=[[square.glyph if square else "" for square in row] for row in squares],
         texttemplate="%{text}",
@@ -115,4 +117,6 @@ def matrix(
     )
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
     narrowest = 26 if is_slanted else 88
-    return Chart(description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns))
+    return Chart(
+        description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns)
+    )

@@ -50,7 +50,9 @@ def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verd
         ran = verdict.results.all()[position].data
         first = ran.outputs[0] if ran.outputs else None
         if ran.failure or first is None:
-            look = appearance.LOOKS[ran.failure.verdict if ran.failure else result.Verdict.UNTESTABLE]
+            look = appearance.LOOKS[
+                ran.failure.verdict if ran.failure else result.Verdict.UNTESTABLE
+            ]
             colour, glyph, said = look.colour, look.glyph, ran.failure.reason if ran.failure else ""
         elif not all(same(first, other, data.tolerance) for other in ran.outputs):
             look = appearance.LOOKS[result.Verdict.UNSTABLE]
@@ -59,12 +61,19 @@ def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verd
         else:
             if not any(same(first, other, data.tolerance) for other in distinct):
                 distinct.append(first)
-            index = next(i for i, other in enumerate(distinct) if same(first, other, data.tolerance))
+            index = next(
+                i for i, other in enumerate(distinct) if same(first, other, data.tolerance)
+            )
             colour = appearance.OUTPUT_COLOURS[index % len(appearance.OUTPUT_COLOURS)]
             glyph, said = chr(ord("A") + index % 26), f"Printed {brief(first.data)}"
         heading = toolchain.label + (", adapted" if verdict.is_adapted else "")
         glyph += appearance.ADAPTED_MARK * verdict.is_adapted
-        return Square(colour, glyph, hover(heading, data.sides[position].name, said), cell_url(case, toolchain))
+        return Square(
+            colour,
+            glyph,
+            hover(heading, data.sides[position].name, said),
+            cell_url(case, toolchain),
+        )
 
     return matrix(
         "Each pipeline's output on each toolchain. Equal letters are equal outputs.",
@@ -83,16 +92,23 @@ def pipelines_by_pipelines(case: CaseData, results: Sequence[result.Result]) -> 
     def square(row: int, column: int) -> Square:
         (at, ours), (other, theirs) = ran[row], ran[column]
         pairs = [(ours[0], output) for output in theirs] + [(o, theirs[0]) for o in ours[1:]]
-        count = len({e for a, b in pairs for e in differing_elements(a.data, b.data, case.tolerance)})
+        count = len(
+            {e for a, b in pairs for e in differing_elements(a.data, b.data, case.tolerance)}
+        )
         total = max(len(elements(output.data)) for output in (ours[0], theirs[0]))
         if all(same(a, b, case.tolerance) for a, b in pairs):
             verdict, said = result.Verdict.AGREES, "The outputs are equal."
         elif row == column:
-            verdict, said = result.Verdict.UNSTABLE, f"{count} of {total} elements vary between runs."
+            verdict, said = (
+                result.Verdict.UNSTABLE,
+                f"{count} of {total} elements vary between runs.",
+            )
         else:
             verdict, said = result.Verdict.DIVERGES, f"{count} of {total} elements differ."
         names = case.sides[at].name, f"against {case.sides[other].name}"
-        return Square(appearance.LOOKS[verdict].colour, str(count), hover(said, *names), f"#output-{other}")
+        return Square(
+            appearance.LOOKS[verdict].colour, str(count), hover(said, *names), f"#output-{other}"
+        )
 
     return matrix(
         "For each two pipelines, the number of elements that differ.",

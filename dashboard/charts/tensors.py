@@ -32,7 +32,9 @@ def heatmap(value: Value, marks: Sequence[str]) -> Chart:
         z=[[_LEVELS[marks[at]] for at in row] for row in rows],
         zmin=-0.5,
         zmax=2.5,
-        colorscale=[[(at + edge) / 3, colour] for at, colour in enumerate(_COLOURS) for edge in (0, 1)],
+        colorscale=[
+            [(at + edge) / 3, colour] for at, colour in enumerate(_COLOURS) for edge in (0, 1)
+        ],
         hovertext=[
             [label(f"{_index(at, value)} = {value.elements[at]} {marks[at]}") for at in row]
             for row in rows

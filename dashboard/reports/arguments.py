@@ -23,7 +23,14 @@ _DIAGNOSTIC = re.compile(
     r"|dump-pass-pipeline|print-(?:ir-)?(?:after|before)(?:-all)?"
     r"|mlir-(?:print-(?!ir-tree-dir)|pretty-|timing|pass-statistics|diagnostic|disable-diag)[\w-]*"
 )
-_TAKES_A_VALUE = {"o", "pass-pipeline", "p", "debug-only", "mlir-print-ir-after", "mlir-print-ir-before"}
+_TAKES_A_VALUE = {
+    "o",
+    "pass-pipeline",
+    "p",
+    "debug-only",
+    "mlir-print-ir-after",
+    "mlir-print-ir-before",
+}
 _REFUSED = (
     (re.compile(r"load(?:-\w+-plugin)?"), "loads a plugin"),
     (

@@ -16,7 +16,9 @@ _HASH = re.compile(r"(?<![\w/.-])([0-9a-f]{7,40})(?![\w-]|\.\w)")
 _NAMES_A_BUILD = re.compile(
     r"(?i)\b(?:version|commit|rev|revision|checkout|built|build|hash|sha|head|main|trunk|llvm|at|on)\b"
 )
-_NAMES_ANOTHER = re.compile(r"(?i)introduc|regress|caused|bisect|fixed|revert|since|worked|works|good")
+_NAMES_ANOTHER = re.compile(
+    r"(?i)introduc|regress|caused|bisect|fixed|revert|since|worked|works|good"
+)
 _RELEASE = re.compile(
     r"(?<![\w.])(?:llvmorg-|v)?((?:1[1-9]|[23]\d)\.[01]\.\d{1,2})(?![\w]|\.\d)"
     r"|\b(?:LLVM|MLIR)(?: version| release)? ((?:1[1-9]|[23]\d))\b(?!\.\d)"
@@ -28,9 +30,9 @@ def title(segments: Sequence[Segment], body: str) -> str:
     if labelled := re.search(r"(?im)^\W{0,4}(?:title|subject)\**:\**[ \t]*(.+)", body[:2000]):
         return labelled[1]
     first_line = body.lstrip().partition("\n")[0]
-    if first_line.startswith("#") and (heading := re.match(r"#+\s+(.+)", first_line)):
-        if not _SECTION.fullmatch(heading[1][:MAX_TITLE]):
-            return heading[1]
+    heading = re.match(r"#+\s+(.+)", first_line)
+    if heading and not _SECTION.fullmatch(heading[1][:MAX_TITLE]):
+        return heading[1]
     for segment in segments[:20]:
         if segment.part is Part.PROSE and not segment.inline:
             sentence = "".join(sentences(segment.text.partition("\n")[0])[:1]).strip("#*: ")
@@ -51,7 +53,9 @@ def issue(body: str) -> int | None:
 
 
 def reporter(body: str) -> str:
-    found = re.search(r"(?im)^\W{0,4}(?:reporter\**:|reported by:?|author:)\W{1,4}(\w.{0,99})", body[:2000])
+    found = re.search(
+        r"(?im)^\W{0,4}(?:reporter\**:|reported by:?|author:)\W{1,4}(\w.{0,99})", body[:2000]
+    )
     return found[1].strip(" .*") if found else ""
 
 
@@ -62,8 +66,12 @@ def commit(prose: str) -> str:
             before = re.split(r"[.!?]\s", before)[-1]
             # Seven digits may be a number, and seven letters a word.
             mixed = re.search(r"\d", found[1]) and re.search("[a-f]", found[1])
-            announced = re.search(r"(?i)(?:git version|commit|revision|hash)\W{0,4}(?:is )?\W?$", before)
-            is_commit = pattern is _COMMIT_LINK or announced or (mixed and _NAMES_A_BUILD.search(before))
+            announced = re.search(
+                r"(?i)(?:git version|commit|revision|hash)\W{0,4}(?:is )?\W?$", before
+            )
+            is_commit = (
+                pattern is _COMMIT_LINK or announced or (mixed and _NAMES_A_BUILD.search(before))
+            )
             if is_commit and not _NAMES_ANOTHER.search(before):
                 return found[1]
     return ""

@@ -1,5 +1,6 @@
 """Follows the program through a report's commands, pipes and files, to find its pipelines."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -17,7 +18,9 @@ _OPT = re.compile(r"%?mlir-opt(?:-\d+)?(?:\.exe)?")
 _RUNNER = re.compile(r"%?(?:mlir-(?:cpu-)?runner(?:-\d+)?(?:\.exe)?|mcr_aarch64_cmd)")
 _WRAPPERS = {"timeout", "gtimeout", "time", "env", "stdbuf", "nice", "command", "exec", "sudo"}
 _NOTED_WRAPPERS = {"valgrind", "setarch", "taskset"}
-_WRAPPER_ARGUMENT = re.compile(r"-.*|[\d.,]+[smh]?|\w+=.*|KILL|SIG\w+|\$(?:\(\.\.\.\)|\w*TIME\w*)|x86_64")
+_WRAPPER_ARGUMENT = re.compile(
+    r"-.*|[\d.,]+[smh]?|\w+=.*|KILL|SIG\w+|\$(?:\(\.\.\.\)|\w*TIME\w*)|x86_64"
+)
 _HARMLESS_VARIABLES = {"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"}
 # They show or compare what they are given, and nothing that runs depends on them.
 _VIEWERS = {
@@ -89,7 +92,9 @@ class Flow:
     def finish(self) -> None:
         for stream in self._unrun:
             if self.runs:
-                self.warn(f"Dropped a command whose result is never run: {stream.commands[-1][:80]}")
+                self.warn(
+                    f"Dropped a command whose result is never run: {stream.commands[-1][:80]}"
+                )
             else:
                 message = stream.spoiled or "The commands never give their result to mlir-runner."
                 self.problems.append(Problem(message, "\n".join(stream.commands)))
@@ -121,7 +126,9 @@ class Flow:
         if tool in ("mlir-opt", "mlir-runner"):
             if "LD_PRELOAD" in variables:
                 return tool, words[1:], "LD_PRELOAD loads a library, and cannot be replayed."
-            for name in sorted(({*variables} - _HARMLESS_VARIABLES) | ({*wrappers} & _NOTED_WRAPPERS)):
+            for name in sorted(
+                ({*variables} - _HARMLESS_VARIABLES) | ({*wrappers} & _NOTED_WRAPPERS)
+            ):
                 self.warn(f"Dropped {name} from a command.")
         return tool, words[1:], ""
 
@@ -144,7 +151,10 @@ class Flow:
         except InputError as error:
             stream, writes = self._any_input(arguments, given) or _Stream(), _output_of(arguments)
             spoiled = str(error)
-        if len(stream.stages) > MAX_STAGES or sum(len(s.passes) for s in stream.stages) > MAX_PASSES:
+        if (
+            len(stream.stages) > MAX_STAGES
+            or sum(len(s.passes) for s in stream.stages) > MAX_PASSES
+        ):
             too_long = f"A pipeline may have {MAX_STAGES} stages and {MAX_PASSES} passes at most."
             stream, spoiled = replace(stream, stages=()), too_long
         stream = self._carried(stream, spoiled)
@@ -174,7 +184,9 @@ class Flow:
             self._files |= {_name(name): given or _Stream() for name in names}
             return given
         if tool != "cat" and len(names) == 2:
-            self._files[_name(names[1])] = self._files.get(_name(names[0]), _Stream(_name(names[0])))
+            self._files[_name(names[1])] = self._files.get(
+                _name(names[0]), _Stream(_name(names[0]))
+            )
             return None
         if len(names) > 1:
             return _Stream(spoiled="cat joins several files, which cannot be replayed.")
@@ -225,7 +237,8 @@ class Flow:
         return self._take(self._unrun[-1])
 
     def _any_input(self, arguments: list[str], given: _Stream | None) -> _Stream | None:
-        named = (self._files.get(_name(word)) for word in arguments if word != _output_of(arguments))
+        output = _output_of(arguments)
+        named = (self._files.get(_name(word)) for word in arguments if word != output)
         stream = given or next(filter(None, named), None)
         return self._take(stream) if stream else None
 
@@ -259,6 +272,6 @@ def _name(path: str) -> str:
 
 
 def _output_of(arguments: list[str]) -> str:
-    following = dict(zip(arguments, arguments[1:], strict=False))
+    following = dict(itertools.pairwise(arguments))
     joined = (word[3:] for word in arguments if word.startswith("-o="))
     return following.get("-o") or next(joined, "")

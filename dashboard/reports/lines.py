@@ -26,7 +26,7 @@ _OTHER_TOOL = re.compile(
     r"|valgrind|clang[\w+-]*|gcc|llc|lli|opt|python3?|FileCheck|tee|source|bash|sh)\s+\S"
     r"|\"?\$[{\w]|[.~]?/\S"
 )
-_SHELL_SIGNS = re.compile(r"\s--?[A-Za-z]|\s[|<>]|\\$|^\S+\s+\S+\.mlir$")
+_SHELL_SIGNS = re.compile(r"\s--?[A-Za-z]|\s[|<>]|\\$|^\S+\s+\S+\.mlir$|^(?:echo|printf) +['\"]")
 _SHELL_SYNTAX = re.compile(
     r"(?:(?:export|local|readonly) +)?[A-Za-z_]\w*\+?=(?!\s)"
     r"|for \w+ in .*(?:; *do\b|[}\")]$)|for \(\(|(?:function +)?[\w-]+ *\(\) *(?:\{|$)|\($|\( +\S"
@@ -54,10 +54,14 @@ def starts_command(line: str, in_code: bool) -> bool:
     if PROMPT.match(line) or _SHELL_SYNTAX.match(line):
         return True
     if in_code:
-        feeds_mlir = re.match(r"[\w./$~\"-]+\s", line) and re.search(r"\.mlir\b.*\s[-|>]|\| *\S*mlir-", line[:2000])
+        feeds_mlir = re.match(r"[\w./$~\"-]+\s", line) and re.search(
+            r"\.mlir\b.*\s[-|>]|\| *\S*mlir-", line[:2000]
+        )
         return bool(_MLIR_TOOL.match(line) or _OTHER_TOOL.match(line) or feeds_mlir)
     is_tool = _MLIR_TOOL.match(line) or _OTHER_TOOL.match(line)
-    reads_as_prose = "`" in line or re.search(r"[a-z] [a-z]+ [a-z]+ [a-z]+[ .,:]", re.sub(r"\"[^\"]*\"|'[^']*'|#.*", "", line))
+    reads_as_prose = "`" in line or re.search(
+        r"[a-z] [a-z]+ [a-z]+ [a-z]+[ .,:]", re.sub(r"\"[^\"]*\"|'[^']*'|#.*", "", line)
+    )
     return bool(is_tool and _SHELL_SIGNS.search(line) and not reads_as_prose)
 
 

@@ -36,14 +36,16 @@ def commands(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _substituted(text: str, definitions: dict[str, str]) -> str:
+    added = 0
+
     def value(name: re.Match[str]) -> str:
         nonlocal added
         found = definitions.get(name[0], name[0])
-        if (added := added + len(found)) > MAX_SUBSTITUTED:
+        added += len(found)
+        if added > MAX_SUBSTITUTED:
             raise InputError("The DEFINE lines expand to more than 64 KiB.")
         return found
 
-    added = 0
     for _ in range(8):  # definitions may use each other, and must not do so for ever
         text = re.sub(r"%\{[\w:-]+\}", value, text)
     return text.replace("%shlibext", ".so")

@@ -51,7 +51,9 @@ def _from_eml(text: str) -> Letter:
     letter = letters[0] if letters[0].issue else letters[-1]
     subject = clean(str(message["subject"] or ""))
     number = re.search(r"\[Bug (\d{1,9})\]|\(Issue #(\d{1,9})\)", subject)
-    tags = r"(?i)^(?:\s*(?:re:|fwd?:|\[llvm-bugs\]|\[llvm/llvm-project\]|\[Bug \d+\]))*|\(Issue #\d+\)"
+    tags = (
+        r"(?i)^(?:\s*(?:re:|fwd?:|\[llvm-bugs\]|\[llvm/llvm-project\]|\[Bug \d+\]))*|\(Issue #\d+\)"
+    )
     return replace(
         letter,
         title=letter.title or re.sub(tags, "", subject).strip(),

@@ -12,7 +12,9 @@ from dashboard.reports.segments import Part, Segment
 
 MAX_CANDIDATES = 50
 _FILE = re.compile(r"(?<![\w.-])[\w-][\w.-]{0,100}\.mlir\b")
-_DUMP = re.compile(r"(?i)\b(?:after|becomes|lowered|generated|produces|resulting|dump|output|result)\b")
+_DUMP = re.compile(
+    r"(?i)\b(?:after|becomes|lowered|generated|produces|resulting|dump|output|result)\b"
+)
 
 
 def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
@@ -23,7 +25,9 @@ def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
         return _tidy(segments[shown[0]].text if shown else next(written, ""))
 
     sources = {(run.source, run.program): run for run in flow.runs}
-    chosen = [_program_of(run, segments, names, warn) for run in list(sources.values())[:MAX_CANDIDATES]]
+    chosen = [
+        _program_of(run, segments, names, warn) for run in list(sources.values())[:MAX_CANDIDATES]
+    ]
     if len({" ".join(text.split()) for text in chosen}) > 1:
         raise InputError("The commands run different programs, and a case has one.")
     files = sorted({source for source, _ in sources} - {"", "%s"})
@@ -32,13 +36,15 @@ def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
             f"The commands start from different files ({', '.join(files[:4])}), and the report"
             " does not show each. If they are one program, check the pipelines and save."
         )
-    if left_out := len({segments[at].text for at in shown}) - (not flow.runs[0].program):
-        if left_out > 0:
-            warn(f"Dropped {left_out} more piece(s) of MLIR, taken for IR dumps or excerpts.")
+    left_out = len({segments[at].text for at in shown}) - (not flow.runs[0].program)
+    if left_out > 0:
+        warn(f"Dropped {left_out} more piece(s) of MLIR, taken for IR dumps or excerpts.")
     return _tidy(chosen[0])
 
 
-def _program_of(run: Run, segments: Sequence[Segment], names: dict[int, set[str]], warn: Warn) -> str:
+def _program_of(
+    run: Run, segments: Sequence[Segment], names: dict[int, set[str]], warn: Warn
+) -> str:
     if run.program:
         return run.program
     entry = re.compile(rf'(?:@"?|sym_name = "){re.escape(run.pipeline.runner.entry)}\b')

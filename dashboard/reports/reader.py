@@ -15,6 +15,7 @@ from dashboard.reports.segments import Part, Segment, segments
 from dashboard.reports.sides import SideReader
 from dashboard.reports.text import MAX_BYTES, TOO_LARGE, clean, identity
 
+MAX_LINES = 100_000
 MAX_SEGMENTS = 5_000
 MAX_NOTES = 30
 
@@ -95,6 +96,8 @@ def read_pipeline(text: str, warn: Warn) -> Run:
 
 
 def _segments(body: str) -> list[Segment]:
+    if body.count("\n") > MAX_LINES:
+        raise InputError(f"The report has over {MAX_LINES} lines.")
     parts = list(islice(segments(body), MAX_SEGMENTS + 1))
     if len(parts) > MAX_SEGMENTS:
         raise InputError(f"The report has over {MAX_SEGMENTS} paragraphs and commands.")

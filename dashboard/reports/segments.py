@@ -32,9 +32,9 @@ _CUE = (
 _FILLER = r"is|was|be|to|from|value|changes|only|just|now|then|here|still"
 _AFTER_VALUE = r"(?:with|without|instead|rather|as|but|and|when|if|on|which|where|to|every|here)\b"
 _STATED_VALUE = re.compile(
-    rf"(?:\b(?:{_CUE})(?:[ *]+(?:{_FILLER})\b){{0,3}}[ *:=]+|(?<=\d|`) to +|(?<=: )|(?<=:\*\* )"
+    rf"(?:\b(?:{_CUE})(?:[ *]+(?:{_FILLER})\b){{0,3}}[ *:=]+|(?<=\d|`) to +|(?<=[:|] )|(?<=:\*\* )"
     rf"|\b(?:and|but) +(?=\S+ with))"
-    rf"(?P<value>{_VALUE})(?:(?<=`)|(?=\**(?:[.,;)!]?$|[.,;)!]\s| \(| {_AFTER_VALUE})))",
+    rf"(?P<value>{_VALUE})(?:(?<=`)|(?=\**(?:[.,;)!]?$|[.,;)!]\s| [(|]| {_AFTER_VALUE})))",
     re.IGNORECASE | re.MULTILINE,
 )
 _NOT_AN_OUTPUT = re.compile(
@@ -153,7 +153,9 @@ class _Cutter:
         open_code = paragraph[0].count("`") % 2
         for line in map(str.strip, self._from(self.at)):
             stands_alone = self.in_code or "#" in (paragraph[0][:1], line[:1]) or not line
-            if stands_alone or not (open_code or (self._is_plain(line) and not self._is_printed(line))):
+            if stands_alone or not (
+                open_code or (self._is_plain(line) and not self._is_printed(line))
+            ):
                 break
             open_code ^= line.count("`") % 2
             paragraph.append(line)

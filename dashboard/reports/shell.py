@@ -13,7 +13,9 @@ MAX_WORK = 2_000_000  # characters, over all of a report's loops, functions and 
 MAX_DEPTH = 60
 
 _BASH = Language(tree_sitter_bash.language())
-_TYPOGRAPHY = str.maketrans({"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--", "−": "-"})
+_TYPOGRAPHY = str.maketrans(
+    {"“": '"', "”": '"', "‘": "'", "’": "'", "–": "--", "—": "--", "−": "-"}
+)
 # lit, and some reporters, leave a pipeline's brackets unquoted.
 _BARE_PIPELINE = re.compile(r"(\s--?pass-pipeline[= ])([\w.]++\((?:[^\s{'\"]|\{[^{}']*+\})*+)")
 _PLACEHOLDER = re.compile(r"(?<=\s)<[A-Za-z][\w -]{0,60}>(?=\s|$)")
@@ -111,7 +113,9 @@ class Shell:
             return
         operator = next(child.type for child in node.children if not child.is_named)
         descriptor = _text(node.child_by_field_name("descriptor"))
-        words = [w for child in node.children_by_field_name("destination") for w in self._words(child)]
+        words = [
+            w for child in node.children_by_field_name("destination") for w in self._words(child)
+        ]
         if operator == "<" and words:
             command.reads = words[0]
         elif operator in (">", ">>", "&>", ">|") and descriptor in ("", "1") and words:
@@ -131,7 +135,9 @@ class Shell:
 
     def _loop(self, node: Node) -> None:
         name = _text(node.child_by_field_name("variable"))
-        values = [word for item in node.children_by_field_name("value") for word in self._words(item)]
+        values = [
+            word for item in node.children_by_field_name("value") for word in self._words(item)
+        ]
         for value in values or [f"${name}"]:
             self.variables[name] = [value]
             self._walk(node.named_children[-1])

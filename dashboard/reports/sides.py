@@ -46,6 +46,7 @@ class SideReader:
         self.sides: list[_Notes] = []
         self.starts: list[tuple[int, int]] = []  # each run's position, and the side that it is of
         self.expectations: list[tuple[str, int | None]] = []
+        self.from_words: set[int] = set()
         for run in runs:
             self._add(run.pipeline, run.position, run.checks)
 
@@ -55,7 +56,9 @@ class SideReader:
             return (), ""
         self._attach_outputs()
         expected = self._expected() if len(self.sides) == 1 else ""
-        claims = self._claims() if len(self.sides) > 1 else [Claim.WRONG if expected else Claim.NONE]
+        claims = (
+            self._claims() if len(self.sides) > 1 else [Claim.WRONG if expected else Claim.NONE]
+        )
         sides = zip(names_for(self._pipelines), self.sides, claims, strict=True)
         return tuple(
             Side(name, notes.pipeline, tuple(notes.reported), claim, notes.checks)
@@ -90,12 +93,15 @@ class SideReader:
                     self._add_from_words(segment.text, position, self.sides[0], spelled)
         self.starts.sort(key=lambda start: start[0])
 
-    def _add_from_words(self, text: str, position: int, base: _Notes, spelled: list[Pipeline]) -> None:
+    def _add_from_words(
+        self, text: str, position: int, base: _Notes, spelled: list[Pipeline]
+    ) -> None:
         for sentence in wording.sentences(text):
             for pipeline in variations(sentence, base.pipeline, spelled, self.warn):
                 if pipeline not in self._pipelines:
                     self.warn(f"Made a pipeline from the words “{sentence[:120]}”.")
                     self._add(pipeline, position, base.checks)
+                    self.from_words.add(len(self.sides) - 1)
 
     def _attach_outputs(self) -> None:
         """Outputs belong to the runs just before them, unless their words say otherwise."""
@@ -105,7 +111,7 @@ class SideReader:
         waiting: list[int] = []
         outputs: list[int] = []
         seen = 0
-        for position, segment in enumerate(self.segments):
+        for position in range(len(self.segments)):
             if position in starting:
                 if outputs:
                     self._share_out(outputs, waiting)
@@ -124,24 +130,36 @@ class SideReader:
             return False
         if segment.prompted:
             command = self.segments[position - 1]
-            return position - 1 in starting or command.text.startswith("cat ") or command.part is not Part.COMMANDS
+            return (
+                position - 1 in starting
+                or command.text.startswith("cat ")
+                or command.part is not Part.COMMANDS
+            )
         is_named = re.search(r"(?i)output|result|print|expect|actual", self._label(position))
-        return bool(is_values(segment.text.partition("\n")[0]) or position - 1 in starting or is_named)
+        return bool(
+            is_values(segment.text.partition("\n")[0]) or position - 1 in starting or is_named
+        )
 
     def _share_out(self, outputs: list[int], waiting: list[int]) -> None:
         seen = [at for at in outputs if not wording.is_expectation(self._label(at))]
         blocks = [at for at in seen if not self.segments[at].inline]
         for at in outputs:
             segment, label = self.segments[at], self._label(at)
-            by_words = wording.side_meant(f"{label} {self._tail(at)}", self._pipelines)
-            by_place = waiting[-1] if len(waiting) == 1 or (waiting and segment.prompted) else None
+            meant = (
+                wording.side_meant(words, self._pipelines) for words in (self._tail(at), label)
+            )
+            by_words = next((index for index in meant if index is not None), None)
+            is_plain = len(waiting) == 1 or segment.prompted or {*waiting[-1:]} & self.from_words
+            by_place = waiting[-1] if waiting and is_plain else None
             if len(waiting) > 1 and at in (queue := blocks or seen) and len(queue) == len(waiting):
                 by_place = waiting[queue.index(at)]
             if at not in seen:
                 self.expectations.append((segment.text, by_place if by_words is None else by_words))
                 continue
             first_after_run = len(waiting) == 1 and blocks[:1] == [at]
-            index = by_place if by_words is None or first_after_run or segment.prompted else by_words
+            index = (
+                by_place if by_words is None or first_after_run or segment.prompted else by_words
+            )
             claim = wording.claim_in(f"{label} {self._tail(at)}")
             if index is None and claim and (pair := wording.plain_and_extended(self._pipelines)):
                 index = pair[claim is Claim.WRONG]
@@ -157,7 +175,11 @@ class SideReader:
     def _label(self, position: int) -> str:
         """The words that lead up to a segment."""
         before = self.segments[position - 1] if position else None
-        if before is None or before.part is not Part.PROSE or (position == 1 and before.text.startswith("# ")):
+        if (
+            before is None
+            or before.part is not Part.PROSE
+            or (position == 1 and before.text.startswith("# "))
+        ):
             return ""
         label = "".join(wording.sentences(before.text)[-1:])
         heading = self.segments[position - 2] if position > 2 else None
@@ -172,7 +194,9 @@ class SideReader:
             return ""
         sentence = "".join(wording.sentences(after.text)[:1])
         goes_on = r"(?i)[,(]? ?(?:with|without|when|if|as|which|this is|that is|correct|wrong)\b"
-        leads_on = not after.inline and (sentence.endswith(":") or not re.match(r"(?i)\W*(?:which|th)", sentence))
+        leads_on = not after.inline and (
+            sentence.endswith(":") or not re.match(r"(?i)\W*(?:which|th)", sentence)
+        )
         if leads_on or not re.match(goes_on, sentence):
             return ""
         return re.split(r"\b(?:and|but|while|whereas|instead)\b|;", sentence)[0]
@@ -210,7 +234,12 @@ class SideReader:
         claims = [_agreed(side.claims) for side in self.sides]
         if Claim.RIGHT not in claims:
             self._guess_right(claims)
-        right = [text for s, c in zip(self.sides, claims, strict=True) if c is Claim.RIGHT for text in s.reported]
+        right = [
+            text
+            for s, c in zip(self.sides, claims, strict=True)
+            if c is Claim.RIGHT
+            for text in s.reported
+        ]
         for index, side in enumerate(self.sides):
             if right and side.reported and not claims[index]:
                 agrees = all(_same(right[0], text) for text in side.reported)

@@ -9,7 +9,9 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.pipeline import Pass, Pipeline, Stage
 from dashboard.reports.arguments import Warn, read_stage
 
-_FLAG = r"(?:`-{0,2}[A-Za-z][^`]{0,300}`|(?<![\w-])--?[A-Za-z][\w-]*+(?:=(?:\"[^\"]*\"|[^\s,]*\w))?)"
+_FLAG = (
+    r"(?:`-{0,2}[A-Za-z][^`]{0,300}`|(?<![\w-])--?[A-Za-z][\w-]*+(?:=(?:\"[^\"]*\"|[^\s,]*\w))?)"
+)
 _FLAGS = rf"{_FLAG}(?:(?:,? and |, | ){_FLAG}){{0,9}}"
 _WORDS = r"(?:(?:the|a|an|just|only|extra|flags?|pass|passes|options?|is|are|in|right|directly|immediately) ){0,4}"
 _PLACE = (
@@ -38,7 +40,9 @@ _REPLACED = [
         rf"(?P<new>{_FLAGS}) (?:instead of|in place of) {_WORDS}(?P<old>{_FLAGS})",
     )
 ]
-_CANNOT_RUN = re.compile(r"\b(?:error|cannot|can't|(?:not|n't|fails to) (?:lower|compile|run)|lowering fails)", re.I)
+_CANNOT_RUN = re.compile(
+    r"\b(?:error|cannot|can't|(?:not|n't|fails to) (?:lower|compile|run)|lowering fails)", re.I
+)
 
 
 def variations(
@@ -63,13 +67,15 @@ def variations(
     for match in (match for pattern in _ADDED for match in pattern.finditer(sentence)):
         passes = _passes(match["flags"])
         placed = match["anchor"] or match["end"]
-        again = len(known) == 1 and match["anchor"] and match["verb"].lower().startswith(("add", "ins"))
+        again = (
+            len(known) == 1 and match["anchor"] and match["verb"].lower().startswith(("add", "ins"))
+        )
         if passes and (is_new(passes) or again) and (placed or len(known) == 1):
             if added := _added(base, passes, match, warn):
                 yield added
             return
-    if len(known) == 1 and (match := _REMOVED.search(sentence)):
-        passes = _passes(match["flags"] or match["passive"])
+    if len(known) == 1 and (removal := _REMOVED.search(sentence)):
+        passes = _passes(removal["flags"] or removal["passive"])
         if passes and all(_find(base, step) for step in passes):
             yield _without(base, passes)
 
@@ -81,8 +87,12 @@ def _added(base: Pipeline, passes: list[Pass], match: re.Match[str], warn: Warn)
     if match["anchor"]:
         at = next((_find(base, anchor) for anchor in _passes(match["anchor"])), None)
         if at is None:
-            raise InputError(f"The report adds {flags} next to {match['anchor']}, which no command has.")
-        return _inserted(base, at[0], at[1] + (match["side"].lower() in ("after", "between")), passes)
+            raise InputError(
+                f"The report adds {flags} next to {match['anchor']}, which no command has."
+            )
+        return _inserted(
+            base, at[0], at[1] + (match["side"].lower() in ("after", "between")), passes
+        )
     where = f"{match['verb']} {match['end'] or ''}".lower()
     if re.search(r"append|\bend|last", where):
         return _inserted(base, len(base.stages) - 1, len(base.stages[-1].passes), passes)
@@ -97,14 +107,18 @@ def _passes(text: str) -> list[Pass]:
         for flag in re.findall(_FLAG, text):
             spelled = shlex.split(flag.strip("`"))
             if spelled and not spelled[0].startswith("-"):
-                if not re.match(r"\w+(?:-\w+)+(?:=|$)|(?:cse|canonicalize|sccp|inline)$", spelled[0]):
+                if not re.match(
+                    r"\w+(?:-\w+)+(?:=|$)|(?:cse|canonicalize|sccp|inline)$", spelled[0]
+                ):
                     return []  # an op or a value, not a pass
                 spelled[0] = f"--{spelled[0]}"
             words += spelled
         stage, files = read_stage(words, lambda _: None)
     except (ValueError, InputError):
         return []
-    is_tool_or_level = any(re.fullmatch(r"O\d|e|[\w-]+-(?:opt|runner|result|libs)", p.name) for p in stage.passes)
+    is_tool_or_level = any(
+        re.fullmatch(r"[A-Z].*|.|[\w-]+-(?:opt|runner|result|libs)", p.name) for p in stage.passes
+    )
     return [] if files.reads or is_tool_or_level else list(stage.passes)
 
 
@@ -131,7 +145,9 @@ def _inserted(pipeline: Pipeline, number: int, at: int, passes: list[Pass]) -> P
 def _without(pipeline: Pipeline, passes: list[Pass], keep: Sequence[Pass] = ()) -> Pipeline:
     names, kept = {step.name for step in passes}, set(map(str, keep))
     stages = (
-        replace(stage, passes=tuple(p for p in stage.passes if p.name not in names or str(p) in kept))
+        replace(
+            stage, passes=tuple(p for p in stage.passes if p.name not in names or str(p) in kept)
+        )
         for stage in pipeline.stages
     )
     return replace(pipeline, stages=tuple(stages))

@@ -25,7 +25,10 @@ _RIGHT = _words(
 _EXPECTATION = _words(
     r"(?<!as )(?<!the )expect(?:ed|s)?|the expected (?:output|result|value|answer)(?: is|:)"
     r"|(?<!as it )(?:should|must|ought to) (?:be|print|give|return|output|produce)"
-    r"|instead of|rather than|(?:correct|right) (?:output|result|answer|value)(?: is| would be|:)"
+    r"|from$|instead of|rather than|(?:correct|right) (?:output|result|answer|value)(?: is| would be|:)"
+)
+_NOT_EXPECTED = _words(
+    r"(?:not|\w+n't|instead of|differ\w* (?:from|than|to))(?: \w+){0,3} expect(?:ed)?"
 )
 _OBSERVATION = _words(r"actual(?:ly)?|but|however|instead(?! of)|got|get|observed|while|whereas")
 _VARIES = _words(
@@ -37,7 +40,9 @@ _VARIES = _words(
 _WITHOUT = r"without|w/o|no|remov\w+|dropp\w+|omitt\w+|disabl\w+"
 _WITH = r"with|add(?:ing|ed)?|insert\w*|using|enabl\w+|after"
 _PRESENCE = _words(rf"(?P<without>{_WITHOUT})|{_WITH}")
-_ANY_PASS = re.compile(r"\W*(?:(?:the|these|those|this|that|any|\w+) )?(?:it|them|pass|flag|opt)|\W*$", re.I)
+_ANY_PASS = re.compile(
+    r"\W*(?:(?:the|these|those|this|that|any|\w+) )?(?:it|them|pass|flag|opt)|\W*$", re.I
+)
 _ORDINALS = {"first": 0, "former": 0, "second": 1, "third": 2, "latter": -1, "last": -1}
 _ORDINAL = "|".join(_ORDINALS)
 _BY_ORDINAL = _words(
@@ -63,8 +68,9 @@ def claim_in(text: str) -> Claim:
 
 def is_expectation(label: str) -> bool:
     """Whether the output after these words is what should be printed, and not what was."""
-    expectations = list(_EXPECTATION.finditer(label))
-    return bool(expectations) and not _OBSERVATION.search(label, expectations[-1].end())
+    expectations = list(_EXPECTATION.finditer(_NOT_EXPECTED.sub("", label)))
+    last = expectations[-1] if expectations else None
+    return last is not None and not _OBSERVATION.search(last.string, last.end())
 
 
 def says_it_varies(text: str) -> bool:

@@ -47,7 +47,12 @@ def enqueue(
     """The job for this work: a new one, unless the same is already queued or running."""
     work = [kind, case and case.pk, toolchain and toolchain.pk, arguments]
     key = hashlib.sha256(json.dumps(work, sort_keys=True).encode()).hexdigest()
-    fields = {"kind": kind, "queue": QUEUES[kind], "case": case, "toolchain": toolchain}
+    fields: dict[str, Any] = {
+        "kind": kind,
+        "queue": QUEUES[kind],
+        "case": case,
+        "toolchain": toolchain,
+    }
     fields |= {"after": after, "user": user, "priority": priority, "arguments": arguments}
     job, created = Job.objects.active().get_or_create(key=key, defaults=fields)
     if not created and priority < job.priority:
@@ -158,7 +163,7 @@ def _end(job: Job, state: Job.State, **fields: Any) -> None:
 def _gave_up(job: Job, error: str) -> None:
     """Whatever waits on a job must not look as if it still did."""
     if job.kind == Job.Kind.INSTALL:
-        installing = Toolchain.objects.filter(pk=job.toolchain_id, state=Toolchain.State.INSTALLING)
+        installing = Toolchain.objects.filter(jobs=job, state=Toolchain.State.INSTALLING)
         installing.update(state=Toolchain.State.FAILED, error=error)
 
 

@@ -1,5 +1,6 @@
 """Taking reports in. A report is stored as soon as it reads, and becomes a case when saved."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from django.conf import settings
@@ -57,7 +58,7 @@ def save(report: Report, reading: Reading, user: User | None = None) -> tuple[Ca
     return cases.create(reading, report, user), True
 
 
-def _store(data: bytes, source: str, reading: Reading, envelope: dict[str, object]) -> Report:
+def _store(data: bytes, source: str, reading: Reading, envelope: Mapping[str, object]) -> Report:
     name = readable(source.encode(errors="replace"))
     defaults = {"data": data, "source": name, "envelope": envelope}
     return Report.objects.get_or_create(identity=reading.identity, defaults=defaults)[0]

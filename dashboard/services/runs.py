@@ -42,7 +42,9 @@ def request(
 @transaction.atomic
 def request_missing(toolchain: Toolchain, user: User | None = None) -> None:
     """Queue every watched case that has no verdict on this toolchain."""
-    for case in Case.objects.filter(watched=True, is_draft=False).exclude(cells__toolchain=toolchain):
+    for case in Case.objects.filter(watched=True, is_draft=False).exclude(
+        cells__toolchain=toolchain
+    ):
         request(case, [toolchain], user=user, priority=Job.Priority.BACKGROUND)
 
 

@@ -24,7 +24,14 @@ def verdict(judged: Judged, words: bool = False) -> SafeString:
     return format_html(
         '<span class="verdict" style="background:{};color:{}" title="{}">'
         '<span aria-hidden="true">{}</span><span class="{}"> {}</span></span>',
-        *(look.colour, look.ink, name, appearance.glyph_of(judged), "" if words else "unseen", name),
+        *(
+            look.colour,
+            look.ink,
+            name,
+            appearance.glyph_of(judged),
+            "" if words else "unseen",
+            name,
+        ),
     )
 
 
@@ -36,7 +43,11 @@ def legend() -> dict[str, Any]:
 @register.inclusion_tag("parts/installs.html")
 def installs() -> dict[str, Any]:
     active = Job.objects.active().filter(queue=Job.Queue.BUILD).exclude(kind=Job.Kind.REMOVE)
-    return {"jobs": active.select_related("toolchain").defer("log", "toolchain__manifest").order_by("pk")[:6]}
+    return {
+        "jobs": active.select_related("toolchain")
+        .defer("log", "toolchain__manifest")
+        .order_by("pk")[:6]
+    }
 
 
 @register.filter

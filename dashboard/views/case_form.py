@@ -109,7 +109,8 @@ class CaseForm:
             program=facts["program"] + "\n",
             sides=sides,
             expected=facts["expected"],
-            expected_is_pinned=before.expected_is_pinned and facts["expected"] == clean(before.expected),
+            expected_is_pinned=before.expected_is_pinned
+            and facts["expected"] == clean(before.expected),
             tolerance=facts["tolerance"] or 0,
         )
         named = {name: facts[name] for name in ("title", "issue", "reporter", "commit", "release")}
@@ -130,13 +131,17 @@ class CaseForm:
                 problems.append(self._problem(form, "command", str(error), row["command"]))
                 continue
             reported = filter(None, row["reported"].split(BETWEEN_OUTPUTS))
-            checks = Checks(row["checks"], tuple(row["check_flags"].split())) if row["checks"] else None
+            checks = (
+                Checks(row["checks"], tuple(row["check_flags"].split())) if row["checks"] else None
+            )
             sides.append(Side(row["name"], pipeline, tuple(reported), Claim(row["claim"]), checks))
         return self._named(sides), problems
 
     def _named(self, sides: list[Side]) -> tuple[Side, ...]:
         """Names that were made from the pipelines follow them. Names that people gave stay."""
-        if [side.pipeline for side in sides] == self.start.case.pipelines and all(s.name for s in sides):
+        if [side.pipeline for side in sides] == self.start.case.pipelines and all(
+            s.name for s in sides
+        ):
             return tuple(sides)
         made = {"", *names_for(self.start.case.pipelines)}
         fresh = names_for([side.pipeline for side in sides])
@@ -167,9 +172,15 @@ def reading_of(case: Case) -> Reading:
 
 
 def _facts(reading: Reading) -> dict[str, Any]:
-    named = {name: getattr(reading, name) for name in ("title", "issue", "reporter", "commit", "release")}
+    named = {
+        name: getattr(reading, name) for name in ("title", "issue", "reporter", "commit", "release")
+    }
     case = reading.case
-    return named | {"program": case.program, "expected": case.expected, "tolerance": case.tolerance or None}
+    return named | {
+        "program": case.program,
+        "expected": case.expected,
+        "tolerance": case.tolerance or None,
+    }
 
 
 def _row(side: Side) -> dict[str, Any]:

@@ -19,7 +19,7 @@ MATRIX_COLUMNS = 40
 MISBEHAVING = [verdict for verdict in Verdict if verdict.misbehaves]
 
 
-class CaseFilter(django_filters.FilterSet):
+class CaseFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(
         method="search",
         label="Search",
@@ -32,13 +32,17 @@ class CaseFilter(django_filters.FilterSet):
         choices=[(name, name) for name in ("misbehaves", *Verdict, "not run", "draft")],
     )
     toolchain = django_filters.ModelChoiceFilter(
-        method="on_toolchain", label="On", empty_label="any toolchain", queryset=Toolchain.objects.listed()
+        method="on_toolchain",
+        label="On",
+        empty_label="any toolchain",
+        queryset=Toolchain.objects.listed(),
     )
 
     def search(self, cases: QuerySet[Case], name: str, text: str) -> QuerySet[Case]:
         for word in text.split()[:8]:
             sides = Side.objects.filter(
-                revision=OuterRef("revision"), pipeline__pass_names__contains=word.lstrip("-") or word
+                revision=OuterRef("revision"),
+                pipeline__pass_names__contains=word.lstrip("-") or word,
             )
             found = Q(title__icontains=word) | Q(reporter__iexact=word) | Q(commit__startswith=word)
             found |= Q(revision__program__contains=word) | Q(Exists(sides))
@@ -55,8 +59,12 @@ class CaseFilter(django_filters.FilterSet):
         kinds = MISBEHAVING if wanted == "misbehaves" else [wanted]
         return cases.filter(Exists(self._cells().filter(kind__in=kinds)))
 
-    def on_toolchain(self, cases: QuerySet[Case], name: str, toolchain: Toolchain) -> QuerySet[Case]:
-        return cases if self.form.cleaned_data.get("verdict") else cases.filter(Exists(self._cells()))
+    def on_toolchain(
+        self, cases: QuerySet[Case], name: str, toolchain: Toolchain
+    ) -> QuerySet[Case]:
+        return (
+            cases if self.form.cleaned_data.get("verdict") else cases.filter(Exists(self._cells()))
+        )
 
     def _cells(self) -> QuerySet[Cell]:
         cells = Cell.objects.filter(case=OuterRef("pk"))
@@ -94,7 +102,9 @@ def table_rows(
     """Each case with its cell on each toolchain, and whether a run is on its way there."""
     among = {"case__in": [case.pk for case in cases], "toolchain__in": toolchains}
     cells = {(cell.case_id, cell.toolchain_id): cell for cell in Cell.objects.filter(**among)}
-    waiting = set(Job.objects.active().filter(kind=Job.Kind.RUN, **among).values_list("case", "toolchain"))
+    waiting = set(
+        Job.objects.active().filter(kind=Job.Kind.RUN, **among).values_list("case", "toolchain")
+    )
     return [
         (case, [(t, cells.get((case.pk, t.pk)), (case.pk, t.pk) in waiting) for t in toolchains])
         for case in cases

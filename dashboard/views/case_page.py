@@ -76,7 +76,9 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
 
 def program(request: HttpRequest, pk: int) -> HttpResponse:
     case = get_object_or_404(Case, pk=pk)
-    verdict = Verdict.objects.filter(pk=number_in(request.GET.get("verdict")), revision__case=case).first()
+    verdict = Verdict.objects.filter(
+        pk=number_in(request.GET.get("verdict")), revision__case=case
+    ).first()
     data = verdict.case_data if verdict else case.current.data
     return plain_text(data.program, f"case-{pk}.mlir")
 
@@ -95,7 +97,9 @@ def marked_stages(pipeline: Pipeline, others: Sequence[Pipeline]) -> list[list[t
     return [[(step, next(marks)) for step in stage.passes] for stage in pipeline.stages]
 
 
-def _details(data: CaseData, verdict: Verdict | None, toolchain: Toolchain | None) -> dict[str, Any]:
+def _details(
+    data: CaseData, verdict: Verdict | None, toolchain: Toolchain | None
+) -> dict[str, Any]:
     results = list(verdict.results.all()) if verdict else []
     ran = verdict.case_data if verdict else data
     details: dict[str, Any] = {
@@ -134,7 +138,13 @@ def _chosen(tabs: list[Tab], spec: str) -> Tab | None:
 
     def interest(tab: Tab) -> tuple[bool, ...]:
         ran = bool(tab.cell and tab.cell.kind != result.Verdict.UNTESTABLE)
-        return tab.toolchain.spec == spec, bool(tab.cell and tab.cell.misbehaves), ran, bool(tab.cell), bool(tab.job)
+        return (
+            tab.toolchain.spec == spec,
+            bool(tab.cell and tab.cell.misbehaves),
+            ran,
+            bool(tab.cell),
+            bool(tab.job),
+        )
 
     return max(reversed(tabs), key=interest, default=None)
 

@@ -23,7 +23,9 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
     form = CaseForm(request, reading_of(case), case.current.number)
     if reading := form.reading():
         try:
-            edited = cases.edit(case, reading, form.facts.cleaned_data["based_on"], user_of(request))
+            edited = cases.edit(
+                case, reading, form.facts.cleaned_data["based_on"], user_of(request)
+            )
         except InputError as error:
             form.facts.add_error(None, str(error))
             form.facts.data = {**request.POST.dict(), "based_on": case.current.number}

@@ -1,6 +1,6 @@
-from mlir_pygments import MLIRLexer
 from django.utils.html import format_html_join
 from django.utils.safestring import SafeString, mark_safe
+from mlir_pygments import MLIRLexer
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 

@@ -14,7 +14,9 @@ def index(request: HttpRequest) -> HttpResponse:
     if (state := request.GET.get("state")) in Job.State.values:
         rows = rows.filter(state=state)
     page = page_of(request, rows.order_by("-pk"))
-    return render(request, "jobs/list.html", {"live": live, "page": page, "states": Job.State.values})
+    return render(
+        request, "jobs/list.html", {"live": live, "page": page, "states": Job.State.values}
+    )
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:

@@ -68,10 +68,14 @@ def columns(case: CaseData, results: Sequence[Result]) -> list[Column]:
         others = firsts if index == right else [firsts[right]]
         shown = []
         for output in outputs[:OPEN_OUTPUTS]:
-            differing = _differences(output.data, [o for o in others if o is not firsts[index]], case)
+            differing = _differences(
+                output.data, [o for o in others if o is not firsts[index]], case
+            )
             marks = dict.fromkeys(differing | _unexpected(output.data, case), "differs")
             marks |= dict.fromkeys(varying, "varies")
-            as_reported = any(match_stated(text, output.data) is Match.SAME for text in side.reported)
+            as_reported = any(
+                match_stated(text, output.data) is Match.SAME for text in side.reported
+            )
             shown.append(Shown(list(_blocks(output.data, marks)), output, as_reported))
         laid_out.append(Column(side, result, shown, _reported(side), len(varying)))
     return laid_out
@@ -92,7 +96,9 @@ def _differences(data: bytes | None, others: Sequence[bytes | None], case: CaseD
 
 def _unexpected(data: bytes, case: CaseData) -> set[int]:
     pairs = zip(elements(case.expected.encode()), elements(data), strict=False)
-    return {at for at, (wanted, got) in enumerate(pairs) if not as_stated(wanted, got, case.tolerance)}
+    return {
+        at for at, (wanted, got) in enumerate(pairs) if not as_stated(wanted, got, case.tolerance)
+    }
 
 
 def _blocks(data: bytes, marks: dict[int, str]) -> Iterator[Block]:
@@ -105,7 +111,9 @@ def _blocks(data: bytes, marks: dict[int, str]) -> Iterator[Block]:
             if text := readable(value.elements[0][:MAX_TEXT].encode("latin-1")).strip():
                 yield Block(text=text + "…" * (len(value.elements[0]) > MAX_TEXT))
         elif len(own) <= MAX_GRID:
-            yield Block(_caption(value), rows=_rows(list(zip(value.elements, own, strict=True)), value))
+            yield Block(
+                _caption(value), rows=_rows(list(zip(value.elements, own, strict=True)), value)
+            )
         elif (heatmaps := heatmaps + 1) <= MAX_HEATMAPS:
             yield Block(_caption(value), chart=tensors.heatmap(value, own))
         else:

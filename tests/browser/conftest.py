@@ -17,10 +17,20 @@ def browse(home):
         errors = []
         with home.up() as server, sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=tool("chromium"))
-            page = browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 900}).new_page()
+            page = browser.new_context(
+                base_url=server.url, viewport={"width": 1280, "height": 900}
+            ).new_page()
             page.on("pageerror", lambda error: errors.append(str(error)))
-            page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-            page.on("request", lambda request: request.url.startswith((server.url, "data:", "blob:")) or errors.append(request.url))
+            page.on(
+                "console", lambda message: message.type == "error" and errors.append(message.text)
+            )
+            page.on(
+                "request",
+                lambda request: (
+                    request.url.startswith((server.url, "data:", "blob:"))
+                    or errors.append(request.url)
+                ),
+            )
             page.goto(server.link)
             yield page
             browser.close()

@@ -7,17 +7,23 @@ from tests.support import SHARED, needs_shared
 
 @needs_shared
 def test_from_a_pasted_report_to_a_verdict_and_the_matrix(home, bench, browse):
-    home.environment["WRONGCODE_DEFAULT_TOOLCHAINS"] = " ".join(s for s in ("debian:19", "debian:22") if bench(s))
+    home.environment["WRONGCODE_DEFAULT_TOOLCHAINS"] = " ".join(
+        s for s in ("debian:19", "debian:22") if bench(s)
+    )
     with browse() as page:
         expect(page.get_by_role("link", name="Example:")).to_have_count(6)
         page.get_by_role("link", name="Import a report").click()
-        page.get_by_label("Paste the report").fill((SHARED / "upstream/llvm-bugs-119683.txt").read_text())
+        page.get_by_label("Paste the report").fill(
+            (SHARED / "upstream/llvm-bugs-119683.txt").read_text()
+        )
         page.get_by_role("button", name="Read it").click()
         expect(page.get_by_label("Issue", exact=True)).to_have_value("119683")
         expect(page.locator(".notice.warning")).to_contain_text("tosa.mlir")
         page.get_by_role("button", name="Run", exact=True).click()
 
-        expect(page.locator(".answer")).to_contain_text("Unstable on 19.1.7. Cannot be tested on 22.1.8.")
+        expect(page.locator(".answer")).to_contain_text(
+            "Unstable on 19.1.7. Cannot be tested on 22.1.8."
+        )
         expect(page.locator("td.varies").first).to_be_visible()
         page.get_by_role("link", name="debian:22").first.click()
         expect(page.locator(".reason")).to_contain_text("requires attribute 'values'")

@@ -7,7 +7,9 @@ from dashboard.domain.output import Kind, Value, parse_output, readable
 
 
 def memref(sizes, data, base="0x55d0", strides="[1]"):
-    return f"Unranked Memref base@ = {base} rank = {len(sizes)} offset = 0 sizes = {sizes} strides = {strides} data = \n{data}\n".encode("latin-1")
+    return f"Unranked Memref base@ = {base} rank = {len(sizes)} offset = 0 sizes = {sizes} strides = {strides} data = \n{data}\n".encode(
+        "latin-1"
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,9 @@ def test_differing_elements_are_counted_through_all_values():
     assert differing_elements(b"1\n( 2, 3 )\n4\n", b"1\n( 2, 9 )\n") == {2, 3}
 
 
-output_like = st.lists(st.sampled_from([*"[](), \n-0123e.", "nan", memref([2], "").decode(), "\0", "\xff"])).map(lambda p: "".join(p).encode("latin-1"))
+output_like = st.lists(
+    st.sampled_from([*"[](), \n-0123e.", "nan", memref([2], "").decode(), "\0", "\xff"])
+).map(lambda p: "".join(p).encode("latin-1"))
 
 
 @given(st.one_of(st.binary(), output_like))
@@ -85,7 +89,10 @@ def test_any_bytes_equal_themselves_and_can_be_stored_as_text(data):
     assert "\0" not in readable(data)
 
 
-@given(st.lists(st.integers(0, 255), min_size=1, max_size=6), st.lists(st.integers(0, 255), min_size=1, max_size=6))
+@given(
+    st.lists(st.integers(0, 255), min_size=1, max_size=6),
+    st.lists(st.integers(0, 255), min_size=1, max_size=6),
+)
 def test_i8_memrefs_are_equal_only_if_their_bytes_are(first, second):
     def printed(values, base):
         return memref([len(values)], "[" + ",  ".join(map(chr, values)) + "]", base)

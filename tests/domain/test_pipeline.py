@@ -43,10 +43,19 @@ names = st.sampled_from(["cse", "inline", "affine-loop-tile"])
 nests = st.sampled_from([(MODULE,), (MODULE, "func.func"), (MODULE, "gpu.module", "gpu.func")])
 stages = st.builds(
     Stage,
-    st.one_of(st.lists(st.builds(Pass, names, options, st.just(()))), st.lists(st.builds(Pass, names, options, nests))).map(tuple),
+    st.one_of(
+        st.lists(st.builds(Pass, names, options, st.just(()))),
+        st.lists(st.builds(Pass, names, options, nests)),
+    ).map(tuple),
     st.sampled_from([(), ("--allow-unregistered-dialect",)]),
 )
-runners = st.builds(Runner, st.sampled_from(["main", "f1"]), st.sampled_from(["void", "i64"]), st.sampled_from([None, 0, 3]), st.sampled_from([(), ("mlir_runner_utils",)]))
+runners = st.builds(
+    Runner,
+    st.sampled_from(["main", "f1"]),
+    st.sampled_from(["void", "i64"]),
+    st.sampled_from([None, 0, 3]),
+    st.sampled_from([(), ("mlir_runner_utils",)]),
+)
 
 
 @given(st.builds(Pipeline, st.lists(stages, max_size=3).map(tuple), runners))
@@ -69,7 +78,9 @@ def test_a_program_cannot_end_its_own_here_document(tmp_path):
     assert (tmp_path / "a.mlir").read_text() == program + "\n"
 
 
-@pytest.mark.parametrize("text", ["debian:", "debian:x", "debian:19;rm", "conda:21", "22", "path:", "pip:1"])
+@pytest.mark.parametrize(
+    "text", ["debian:", "debian:x", "debian:19;rm", "conda:21", "22", "path:", "pip:1"]
+)
 def test_a_bad_toolchain_spec_is_refused(text):
     with pytest.raises(InputError, match="is not a toolchain"):
         Spec.parse(text)

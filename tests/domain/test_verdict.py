@@ -49,12 +49,19 @@ def test_pipelines_that_agree_with_each_other_diverge_from_an_expected_output():
 def test_an_expectation_that_may_be_partial_cannot_decide():
     assert judged([printed("4\n5")], expected="5").verdict == "untestable"
     assert judged([printed("4\n5")], expected="5", expected_is_pinned=True).verdict == "diverges"
-    assert judged([printed("4\n5")], (replace(SIDE, reported=("4\n5",)),), expected="5").verdict == "diverges"
+    assert (
+        judged([printed("4\n5")], (replace(SIDE, reported=("4\n5",)),), expected="5").verdict
+        == "diverges"
+    )
 
 
-@pytest.mark.parametrize(("reported", "on_right_value"), [(("1",), True), (("2",), False), ((), None)])
+@pytest.mark.parametrize(
+    ("reported", "on_right_value"), [(("1",), True), (("2",), False), ((), None)]
+)
 def test_agreeing_is_fixed_only_on_the_value_called_right(reported, on_right_value):
-    judgement = judged([printed(1), printed(1)], (replace(SIDE, reported=reported, claim=Claim.RIGHT), SIDE))
+    judgement = judged(
+        [printed(1), printed(1)], (replace(SIDE, reported=reported, claim=Claim.RIGHT), SIDE)
+    )
     assert (judgement.verdict, judgement.on_right_value) == ("agrees", on_right_value)
 
 

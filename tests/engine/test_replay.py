@@ -16,7 +16,14 @@ def case_of(text):
 
 @pytest.mark.parametrize(
     ("number", "on_19", "on_22"),
-    [(1, "diverges", "agrees"), (2, "diverges", "diverges"), (3, "unstable", "unstable"), (4, "diverges", "diverges"), (5, "crashes", "crashes"), (6, "agrees", "agrees")],
+    [
+        (1, "diverges", "agrees"),
+        (2, "diverges", "diverges"),
+        (3, "unstable", "unstable"),
+        (4, "diverges", "diverges"),
+        (5, "crashes", "crashes"),
+        (6, "agrees", "agrees"),
+    ],
 )
 def test_each_example_shows_what_it_says(bench, number, on_19, on_22):
     case = replace(case_of(example(number).read_text()), varies=False)
@@ -29,7 +36,9 @@ def test_each_example_shows_what_it_says(bench, number, on_19, on_22):
 
 @pytest.mark.parametrize(("varies", "plain"), [(False, 3), (True, 12)])
 def test_the_protocol_is_plain_runs_and_two_heap_fills_for_the_runner_alone(bench, varies, plain):
-    [result] = replay(bench(), replace(case_of(report(prints(7), "")), varies=varies), lower_twice=True)
+    [result] = replay(
+        bench(), replace(case_of(report(prints(7), "")), varies=varies), lower_twice=True
+    )
     assert [(output.data, output.count) for output in result.outputs] == [(b"7\n", plain + 2)]
     fills = [command.environment.get("MALLOC_PERTURB_") for command in result.commands]
     assert fills == [None] * (2 + plain) + ["85", "170"]
@@ -42,10 +51,28 @@ def test_the_protocol_is_plain_runs_and_two_heap_fills_for_the_runner_alone(benc
         (prints(1), "--no-such-pass", "untestable", "no pass no-such-pass"),
         (prints(1), "--print-pipeline-passes", "untestable", "no pass"),
         (prints(1), "--cse=nonsense=1", "untestable", "no such option"),
-        (main("%x = arith.constant 2.0 : f32\n%y = math.sqrt %x : f32\nvector.print %y : f32").replace("%x = arith.constant 2.0 : f32", "%x = func.call @f() : () -> f32") + "func.func private @f() -> f32", "", "untestable", "not fully lowered"),
-        (main("func.call @absent() : () -> ()", "func.func private @absent()"), "", "untestable", "no definition of absent"),
+        (
+            main(
+                "%x = arith.constant 2.0 : f32\n%y = math.sqrt %x : f32\nvector.print %y : f32"
+            ).replace("%x = arith.constant 2.0 : f32", "%x = func.call @f() : () -> f32")
+            + "func.func private @f() -> f32",
+            "",
+            "untestable",
+            "not fully lowered",
+        ),
+        (
+            main("func.call @absent() : () -> ()", "func.func private @absent()"),
+            "",
+            "untestable",
+            "no definition of absent",
+        ),
         (prints(1).replace("@main", "@other"), "", "untestable", "entry point"),
-        (main('%no = arith.constant false\ncf.assert %no, "oh"'), "", "crashes", "the run under mlir-runner died by SIGABRT"),
+        (
+            main('%no = arith.constant false\ncf.assert %no, "oh"'),
+            "",
+            "crashes",
+            "the run under mlir-runner died by SIGABRT",
+        ),
         (prints(1), "--test-pass-crash", "crashes", "mlir-opt died"),
     ],
     ids=range(9),
@@ -69,7 +96,14 @@ def test_i8_memrefs_of_awkward_bytes_are_stable_values(bench):
 
 @pytest.mark.parametrize(
     ("lines", "verdict"),
-    [("// CHECK: {{[0-9]}}2", "agrees"), ("// CHECK: 43", "diverges"), ("// CHECK-NOT: 42", "diverges"), ("// CHECK-DAG: 5", "diverges"), ("// CHECK: {{(}}", "untestable"), ("// CHECK: [[X]]", "untestable")],
+    [
+        ("// CHECK: {{[0-9]}}2", "agrees"),
+        ("// CHECK: 43", "diverges"),
+        ("// CHECK-NOT: 42", "diverges"),
+        ("// CHECK-DAG: 5", "diverges"),
+        ("// CHECK: {{(}}", "untestable"),
+        ("// CHECK: [[X]]", "untestable"),
+    ],
 )
 def test_check_lines_decide_unless_they_cannot_be_applied(bench, lines, verdict):
     case = case_of(report(prints(42), ""))

@@ -41,7 +41,9 @@ def opens(path, mode):
         %null = llvm.mlir.zero : !llvm.ptr
         %opened = llvm.icmp "ne" %file, %null : !llvm.ptr
         vector.print %opened : i1""",
-        string("path", str(path)) + string("mode", mode) + "llvm.func @fopen(!llvm.ptr, !llvm.ptr) -> !llvm.ptr",
+        string("path", str(path))
+        + string("mode", mode)
+        + "llvm.func @fopen(!llvm.ptr, !llvm.ptr) -> !llvm.ptr",
     )
 
 
@@ -70,7 +72,8 @@ def test_a_program_cannot_reach_a_loopback_socket(run):
             %socket = llvm.call @socket(%inet, %stream, %zero) : (i32, i32, i32) -> i32
             %status = llvm.call @connect(%socket, %address, %size) : (i32, !llvm.ptr, i32) -> i32
             vector.print %status : i32""",
-            string("address", address) + "llvm.func @socket(i32, i32, i32) -> i32\nllvm.func @connect(i32, !llvm.ptr, i32) -> i32",
+            string("address", address)
+            + "llvm.func @socket(i32, i32, i32) -> i32\nllvm.func @connect(i32, !llvm.ptr, i32) -> i32",
         )
         assert run(program)[1] == b"-1"
         assert run(program, sandbox=Sandbox(None))[1] == b"0"
@@ -78,7 +81,9 @@ def test_a_program_cannot_reach_a_loopback_socket(run):
 
 def test_the_environment_is_hidden_even_in_proc(bench, monkeypatch):
     monkeypatch.setenv("A_SECRET", "hunter2")
-    seen = bench().sandbox.run(["/bin/sh", "-c", "env; cat /proc/*/environ"], Limits(10, MIB)).output
+    seen = (
+        bench().sandbox.run(["/bin/sh", "-c", "env; cat /proc/*/environ"], Limits(10, MIB)).output
+    )
     assert b"LLVM_DISABLE_SYMBOLIZATION" in seen
     assert b"hunter2" not in seen
 
@@ -88,12 +93,17 @@ def forever(body, outside=""):
 
 
 def test_a_program_that_spins_hangs_and_its_children_die_with_it(run):
-    program = main("%child = llvm.call @fork() : () -> i32\ncf.br ^loop\n^loop:\ncf.br ^loop\n^never:", "llvm.func @fork() -> i32")
+    program = main(
+        "%child = llvm.call @fork() : () -> i32\ncf.br ^loop\n^loop:\ncf.br ^loop\n^never:",
+        "llvm.func @fork() -> i32",
+    )
     with ThreadPoolExecutor() as pool:
         running = pool.submit(run, program, seconds=3)
 
         def parent_and_child():
-            found = [p for p in psutil.Process().children(recursive=True) if name_of(p) == "mlir-runner"]
+            found = [
+                p for p in psutil.Process().children(recursive=True) if name_of(p) == "mlir-runner"
+            ]
             return found if len(found) == 2 else None
 
         spinning = eventually(parent_and_child, seconds=30)
@@ -108,7 +118,11 @@ def name_of(process):
 
 
 def test_a_program_that_prints_without_end_hangs(run):
-    judgement, output = run(forever("%x = arith.constant dense<123456789> : vector<64xi64>\nvector.print %x : vector<64xi64>"))
+    judgement, output = run(
+        forever(
+            "%x = arith.constant 123456789123456789 : i64\nvector.print %x : i64"
+        )
+    )
     assert (judgement.verdict, "output limit" in judgement.reason) == ("hangs", True)
     assert len(output) <= MIB
 
@@ -125,11 +139,19 @@ def test_a_sandbox_that_will_not_start_is_our_failure_and_says_how_to_fix_it(ben
 
 
 def test_a_program_cannot_pass_for_a_broken_sandbox(bench):
-    assert bench().sandbox.run(["/bin/sh", "-c", "echo 'bwrap: no' >&2; exit 1"], Limits(10, MIB)).exit_code == 1
+    assert (
+        bench()
+        .sandbox.run(["/bin/sh", "-c", "echo 'bwrap: no' >&2; exit 1"], Limits(10, MIB))
+        .exit_code
+        == 1
+    )
 
 
 def test_a_tool_that_cannot_load_is_our_failure(run, bench):
     toolchain = bench().toolchain
-    broken = replace(toolchain, tools=replace(toolchain.tools, opt=str(Path(toolchain.tools.opt).with_name("gone"))))
+    broken = replace(
+        toolchain,
+        tools=replace(toolchain.tools, opt=str(Path(toolchain.tools.opt).with_name("gone"))),
+    )
     with pytest.raises(PlatformError, match="would not start"):
         run(prints(1), toolchain=broken)

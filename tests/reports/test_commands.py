@@ -10,7 +10,9 @@ R = "mlir-runner -e main -entry-point-result=void"
 
 
 def read(commands, fence="```"):
-    return read_report(f"# T\n\n```mlir\n{prints(1)}```\n\n{fence}\n{commands}\n{fence[:3]}\n".encode())
+    return read_report(
+        f"# T\n\n```mlir\n{prints(1)}```\n\n{fence}\n{commands}\n{fence[:3]}\n".encode()
+    )
 
 
 @pytest.mark.parametrize("fence", ["```", "```bash", "~~~", ""])
@@ -30,7 +32,7 @@ def read(commands, fence="```"):
         f"mlir-opt a.mlir --cse --inline -o=x.mlir\n{R} < x.mlir",
         f"mlir-opt --cse --inline < a.mlir 2>/dev/null > x.mlir; cat x.mlir | {R}",
         f"cat a.mlir | mlir-opt-19 - --cse --inline | {R.replace('runner', 'cpu-runner-19')}",
-        f'~/b/mlir-opt "$HOME/my tests/a.mlir" --cse --inline | "${{BUILD}}/bin/mlir-runner" --e main --entry-point-result void',
+        '~/b/mlir-opt "$HOME/my tests/a.mlir" --cse --inline | "${BUILD}/bin/mlir-runner" --e main --entry-point-result void',
         f'OPT=/b/mlir-opt\nexport P="--cse --inline"\n$OPT a.mlir $P | {R}',
         f'P=(\n --cse\n --inline\n)\nmlir-opt a.mlir "${{P[@]}}" | {R}',
         f'go() {{\n  # it\'s a comment\n  mlir-opt a.mlir "$@" --inline | {R}\n}}\ngo --cse',
@@ -78,14 +80,21 @@ def test_nested_pipelines_are_read(flag):
     ],
 )
 def test_libraries_are_kept_by_name_and_the_optimisation_level_as_given(libraries):
-    [side] = read(f"mlir-opt a.mlir | mlir-runner -O3 -e f -entry-point-result i64 {libraries}").case.sides
-    assert side.pipeline.runner == Runner("f", "i64", 3, ("mlir_c_runner_utils", "mlir_runner_utils"))
+    [side] = read(
+        f"mlir-opt a.mlir | mlir-runner -O3 -e f -entry-point-result i64 {libraries}"
+    ).case.sides
+    assert side.pipeline.runner == Runner(
+        "f", "i64", 3, ("mlir_c_runner_utils", "mlir_runner_utils")
+    )
 
 
 @pytest.mark.parametrize(
     ("commands", "named"),
     [
-        ("mlir-opt a.mlir | mlir-translate --mlir-to-llvmir | clang -x ir - -o a.out\n./a.out", "mlir-translate"),
+        (
+            "mlir-opt a.mlir | mlir-translate --mlir-to-llvmir | clang -x ir - -o a.out\n./a.out",
+            "mlir-translate",
+        ),
         ("mlir-opt a.mlir -o b.mlir\nclang b.mlir", "clang"),
         (f"mlir-opt a.mlir | sed s/1/2/ | {R}", "sed"),
         (f"sed -i s/1/2/ a.mlir\nmlir-opt a.mlir --inline | {R}", "sed"),
@@ -98,7 +107,10 @@ def test_libraries_are_kept_by_name_and_the_optimisation_level_as_given(librarie
         (f"mlir-opt a.mlir --load-pass-plugin=x.so | {R}", "plugin"),
         (f"mlir-opt a.mlir --log-actions-to=x | {R}", "writes files"),
         (f"mlir-opt a.mlir --mlir-pass-pipeline-crash-reproducer=x | {R}", "writes files"),
-        (f"mlir-opt a.mlir --pass-pipeline='builtin.module(snapshot-op-locations{{filename=x}})' | {R}", "writes files"),
+        (
+            f"mlir-opt a.mlir --pass-pipeline='builtin.module(snapshot-op-locations{{filename=x}})' | {R}",
+            "writes files",
+        ),
         (f"mlir-opt a.mlir | {R} --dump-object-file", "writes files"),
         (f"mlir-opt a.mlir @flags | {R}", "@flags"),
         (f"mlir-opt a.mlir $PASSES | {R}", "$PASSES"),
@@ -123,7 +135,10 @@ def test_a_pipeline_that_never_reaches_the_runner_makes_a_draft():
 def test_what_is_dropped_is_a_warning():
     reading = read(f"mlir-opt a.mlir --mlir-timing | FOO=1 {R}\nmlir-opt a.mlir --cse | less")
     assert not reading.problems
-    assert all(any(word in warning for warning in reading.warnings) for word in ("--mlir-timing", "FOO", "never run"))
+    assert all(
+        any(word in warning for warning in reading.warnings)
+        for word in ("--mlir-timing", "FOO", "never run")
+    )
 
 
 def test_a_loop_over_flags_gives_a_pipeline_for_each():

@@ -15,8 +15,14 @@ COMMAND = f"mlir-opt a.mlir --cse | {RUN}"
 
 
 def list_html(body):
-    rows = {"Issue": "<a href=https://example.org/1>424242</a>", "Summary": "Wrong tensor<4xi32> & more", "Reporter": "fuzzer"}
-    table = "".join(f"<tr><th>{name}</th><td>\n {value}\n</td></tr>" for name, value in rows.items())
+    rows = {
+        "Issue": "<a href=https://example.org/1>424242</a>",
+        "Summary": "Wrong tensor<4xi32> & more",
+        "Reporter": "fuzzer",
+    }
+    table = "".join(
+        f"<tr><th>{name}</th><td>\n {value}\n</td></tr>" for name, value in rows.items()
+    )
     return f'<table>{table}</table>\n<pre>\n    {body}</pre>\n<img src="http://127.0.0.1:1/track">'
 
 
@@ -26,12 +32,19 @@ def test_a_list_mail_reads_the_same_as_html_and_as_eml(encoding):
     data = text.encode()
     if encoding:
         mail = EmailMessage()
-        mail["From"], mail["Subject"] = "LLVM Bugs <list@example.org>", "[llvm-bugs] [Bug 424242] Wrong"
+        mail["From"], mail["Subject"] = (
+            "LLVM Bugs <list@example.org>",
+            "[llvm-bugs] [Bug 424242] Wrong",
+        )
         mail.set_content("A mangled plain version.")
         mail.add_alternative(text, subtype="html", cte=encoding)
         data = mail.as_bytes()
     reading = read_report(data)
-    assert (reading.issue, reading.title, reading.reporter) == (424242, "Wrong tensor<4xi32> & more", "fuzzer")
+    assert (reading.issue, reading.title, reading.reporter) == (
+        424242,
+        "Wrong tensor<4xi32> & more",
+        "fuzzer",
+    )
     assert reading.case.program == PROGRAM
     assert len(reading.case.sides) == 2
 
@@ -64,7 +77,10 @@ def test_each_run_line_gets_the_checks_of_its_prefixes():
 // CSE-NEXT: 2"""
     first, second = read_report(text.encode()).case.sides
     assert first.checks.lines == "// CHECK: 1"
-    assert (second.checks.lines, second.checks.flags) == ("// CHECK: 1\n// CHECK-NEXT: 2", ("--match-full-lines",))
+    assert (second.checks.lines, second.checks.flags) == (
+        "// CHECK: 1\n// CHECK-NEXT: 2",
+        ("--match-full-lines",),
+    )
 
 
 def test_two_programs_make_a_draft():
@@ -74,7 +90,12 @@ def test_two_programs_make_a_draft():
 
 @pytest.mark.parametrize(
     ("data", "why"),
-    [(b"", "empty"), (b"Hello, it is broken.", "no MLIR program"), (b"\x7fELF\0\0\1", "binary"), (b"x" * (MAX_BYTES + 1), "4 MiB")],
+    [
+        (b"", "empty"),
+        (b"Hello, it is broken.", "no MLIR program"),
+        (b"\x7fELF\0\0\1", "binary"),
+        (b"x" * (MAX_BYTES + 1), "4 MiB"),
+    ],
     ids=range(4),
 )
 def test_what_is_no_report_is_refused_with_the_cause(data, why):
@@ -83,15 +104,43 @@ def test_what_is_no_report_is_refused_with_the_cause(data, why):
 
 
 def test_a_script_that_expands_without_end_is_stopped():
-    doubling = "\n".join(['A="--cse --cse"', *['A="$A $A"'] * 60, "f() { f; f; }", "f mlir-opt", "mlir-opt a.mlir $A | mlir-runner"])
+    doubling = "\n".join(
+        [
+            'A="--cse --cse"',
+            *['A="$A $A"'] * 60,
+            "f() { f; f; }",
+            "f mlir-opt",
+            "mlir-opt a.mlir $A | mlir-runner",
+        ]
+    )
     assert read_report(f"```\n{PROGRAM}```\n```sh\n{doubling}\n```".encode()).problems
 
 
-LINES = [line for number in range(1, 7) for line in example(number).read_text().splitlines(keepends=True)]
-SCRAPS = [*"`\"'\\|<>(){}$#\n ", "```", "<<E", "<pre>", "// RUN: ", "From: a\nTo: b\n\n", "for ", " --x", "mlir-opt ", "Expected: "]
+LINES = [
+    line for number in range(1, 7) for line in example(number).read_text().splitlines(keepends=True)
+]
+SCRAPS = [
+    *"`\"'\\|<>(){}$#\n ",
+    "```",
+    "<<E",
+    "<pre>",
+    "// RUN: ",
+    "From: a\nTo: b\n\n",
+    "for ",
+    " --x",
+    "mlir-opt ",
+    "Expected: ",
+]
 
 
-@given(st.one_of(st.binary(), st.lists(st.one_of(st.sampled_from(LINES), st.sampled_from(SCRAPS)), min_size=8).map(lambda p: "".join(p).encode())))
+@given(
+    st.one_of(
+        st.binary(),
+        st.lists(st.one_of(st.sampled_from(LINES), st.sampled_from(SCRAPS)), min_size=8).map(
+            lambda p: "".join(p).encode()
+        ),
+    )
+)
 def test_any_bytes_give_a_case_a_draft_or_a_clear_error(data):
     with suppress(InputError):
         reading = read_report(data)

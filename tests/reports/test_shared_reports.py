@@ -30,12 +30,19 @@ def test_each_report_is_read_whole(path):
 
 
 def essence(reading):
-    sides = [replace(side, reported=tuple(" ".join(text.split()) for text in side.reported)) for side in reading.case.sides]
-    return replace(reading, case=replace(reading.case, program=reading.case.program.split(), sides=sides))
+    sides = [
+        replace(side, reported=tuple(" ".join(text.split()) for text in side.reported))
+        for side in reading.case.sides
+    ]
+    return replace(
+        reading, case=replace(reading.case, program=reading.case.program.split(), sides=sides)
+    )
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("path", [*ANSWERS, *sorted((ROOT / "examples").iterdir())], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*ANSWERS, *sorted((ROOT / "examples").iterdir())], ids=lambda path: path.name
+)
 def test_a_report_reads_the_same_however_it_was_saved(path, saving):
     saved = SAVINGS[saving](path.read_text())
     assert essence(read_report(saved)) == essence(read_report(path.read_bytes()))

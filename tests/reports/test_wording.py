@@ -19,7 +19,10 @@ def read(text):
 
 
 def sides(reading):
-    return {" ".join(s.name for s in side.pipeline.passes): (side.reported, side.claim) for side in reading.case.sides}
+    return {
+        " ".join(s.name for s in side.pipeline.passes): (side.reported, side.claim)
+        for side in reading.case.sides
+    }
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,10 @@ def sides(reading):
 def test_outputs_and_claims_find_their_sides(text):
     reading = read(text)
     assert not reading.problems
-    assert sides(reading) == {"inline lower-affine": (("1",), "right"), "inline cse lower-affine": (("2",), "wrong")}
+    assert sides(reading) == {
+        "inline lower-affine": (("1",), "right"),
+        "inline cse lower-affine": (("2",), "wrong"),
+    }
     assert reading.case.expected == ""  # with two sides it is only a claim
 
 
@@ -65,12 +71,20 @@ def test_one_pass_can_be_replaced_in_words():
 
 
 def test_a_pass_added_next_to_one_that_is_not_there_makes_a_draft():
-    assert "--sccp" in read(f"{block(PLAIN)}Adding `--cse` after `--sccp` breaks it.").problems[0].message
+    assert (
+        "--sccp"
+        in read(f"{block(PLAIN)}Adding `--cse` after `--sccp` breaks it.").problems[0].message
+    )
 
 
 @pytest.mark.parametrize(
     "words",
-    ["Without `--inline` the lowering fails.", "It happens with `--inline`.", "I built it with -DLLVM_ENABLE_ASSERTIONS=ON.", "I ran it with `arith.addi` and with `-O3` too."],
+    [
+        "Without `--inline` the lowering fails.",
+        "It happens with `--inline`.",
+        "I built it with -DLLVM_ENABLE_ASSERTIONS=ON.",
+        "I ran it with `arith.addi` and with `-O3` too.",
+    ],
 )
 def test_other_talk_of_flags_makes_no_pipeline(words):
     assert len(read(f"{block(PLAIN)}{words}").case.sides) == 1
@@ -113,9 +127,18 @@ def test_the_commit_and_release_are_found(words, commit, release):
 
 
 def test_a_link_to_another_issue_is_not_this_reports_number():
-    assert read(f"Like https://github.com/llvm/llvm-project/issues/90296.{block(PLAIN)}").issue is None
+    assert (
+        read(f"Like https://github.com/llvm/llvm-project/issues/90296.{block(PLAIN)}").issue is None
+    )
 
 
-@pytest.mark.parametrize(("words", "varies"), [("The result is non-deterministic.", True), (f"{block(1)}or{block(2)}", True), ("Always the same.", False)])
+@pytest.mark.parametrize(
+    ("words", "varies"),
+    [
+        ("The result is non-deterministic.", True),
+        (f"{block(1)}or{block(2)}", True),
+        ("Always the same.", False),
+    ],
+)
 def test_a_report_of_variation_is_noted(words, varies):
     assert read(f"{block(PLAIN)}{words}").case.varies is varies

@@ -26,7 +26,9 @@ def test_equal_pipelines_are_one_row(make_case):
     assert Pipeline.objects.count() == 2
 
 
-def test_results_are_reused_until_asked_again_and_stay_with_their_revision(make_case, toolchain, work):
+def test_results_are_reused_until_asked_again_and_stay_with_their_revision(
+    make_case, toolchain, work
+):
     case = make_case(report(prints(1), ""))
     for again in (False, False, True):
         runs.request(case, [toolchain()], again=again)
@@ -49,7 +51,9 @@ def test_a_case_that_is_seen_to_vary_gets_more_runs_from_then_on(make_case, tool
         assert case.cells.get().verdict.results.first().runs == expected_runs
 
 
-def test_an_agreement_on_too_few_runs_is_not_reused_once_the_case_varies(make_case, toolchain, work):
+def test_an_agreement_on_too_few_runs_is_not_reused_once_the_case_varies(
+    make_case, toolchain, work
+):
     case = make_case(report(prints(1), ""))
     runs.request(case, [toolchain()])
     work()
@@ -60,7 +64,7 @@ def test_an_agreement_on_too_few_runs_is_not_reused_once_the_case_varies(make_ca
 
 def test_a_draft_never_runs(make_case, toolchain):
     case = make_case(report(prints(1), "", "--load-pass-plugin=x.so"))
-    with pytest.raises(InputError, match="is a draft.*plugin"):
+    with pytest.raises(InputError, match=r"is a draft.*plugin"):
         runs.request(case, [toolchain()])
 
 
@@ -72,10 +76,22 @@ def test_a_new_home_is_furnished_once(db):
     assert set(Case.objects.values_list("title", flat=True)) == {"edited"}
 
 
-@pytest.mark.parametrize("reference", ["4242", "#4242", "https://github.com/llvm/llvm-project/issues/4242#issuecomment-1"])
+@pytest.mark.parametrize(
+    "reference",
+    ["4242", "#4242", "https://github.com/llvm/llvm-project/issues/4242#issuecomment-1"],
+)
 def test_a_github_issue_is_imported(db, github, settings, reference):
     settings.GITHUB_TOKEN = "token"
-    github.answers[ISSUE] = (200, {"number": 4242, "title": "From GitHub", "body": report(prints(1)), "user": {"login": "fuzzer"}}, {})
+    github.answers[ISSUE] = (
+        200,
+        {
+            "number": 4242,
+            "title": "From GitHub",
+            "body": report(prints(1)),
+            "user": {"login": "fuzzer"},
+        },
+        {},
+    )
     stored, _ = reports.receive_issue(client.fetch_issue(reference))
     case, _ = reports.save(stored, reports.read(stored))
     assert (case.title, case.issue, case.reporter) == ("From GitHub", 4242, "fuzzer")
@@ -87,7 +103,11 @@ def test_a_github_issue_is_imported(db, github, settings, reference):
     [
         ((404, {}, {}), InputError, "no issue 4242"),
         ((200, {"pull_request": {}}, {}), InputError, "pull request"),
-        ((403, {}, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 3600}), PlatformError, "until 01:00"),
+        (
+            (403, {}, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 3600}),
+            PlatformError,
+            "until 01:00",
+        ),
         ((502, b"", {}), PlatformError, "502"),
         ((200, b"<html>", {}), PlatformError, "not the JSON"),
     ],

@@ -81,7 +81,9 @@ def test_a_run_waits_for_its_toolchain_and_fails_with_it(make_case, work, tmp_pa
     assert not Verdict.objects.exists()
 
 
-def test_a_host_without_apt_gets_conda_in_place_of_the_default_debian(db, settings, bench, work, tmp_path, monkeypatch):
+def test_a_host_without_apt_gets_conda_in_place_of_the_default_debian(
+    db, settings, bench, work, tmp_path, monkeypatch
+):
     ready = bench("conda:19.1.7").toolchain.tools.mounts[0].removesuffix("/bin")
     (tmp_path / "conda-19.1.7").symlink_to(ready)
     (tmp_path / "bwrap").symlink_to(bench().sandbox.bwrap)
@@ -89,4 +91,6 @@ def test_a_host_without_apt_gets_conda_in_place_of_the_default_debian(db, settin
     monkeypatch.setenv("PATH", str(tmp_path))
     toolchains.add_defaults()
     work()
-    assert list(Toolchain.objects.listed().values_list("spec", "state")) == [("conda:19.1.7", "ready")]
+    assert list(Toolchain.objects.listed().values_list("spec", "state")) == [
+        ("conda:19.1.7", "ready")
+    ]

@@ -31,7 +31,11 @@ def test_two_installs_at_once_download_once_and_both_get_it(bench, tmp_path):
     store, steps = Store(tmp_path), []
 
     def install(_):
-        return store.install(Spec.parse("conda:20.1.8"), bench().sandbox, lambda step, fraction=None: steps.append(step))
+        return store.install(
+            Spec.parse("conda:20.1.8"),
+            bench().sandbox,
+            lambda step, fraction=None: steps.append(step),
+        )
 
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(install, range(2))
@@ -58,11 +62,22 @@ def test_a_version_that_is_not_offered_is_said_to_be_so(bench, tmp_path, spec):
         Store(tmp_path).install(Spec.parse(spec), bench().sandbox)
 
 
-@pytest.mark.parametrize(("answer", "why"), [((200, b"other", {}), "checksum"), ((200, b"pack", {"Content-Length": 7}), "Could not download"), ((503, b"", {}), "503")])
+@pytest.mark.parametrize(
+    ("answer", "why"),
+    [
+        ((200, b"other", {}), "checksum"),
+        ((200, b"pack", {"Content-Length": 7}), "Could not download"),
+        ((503, b"", {}), "503"),
+    ],
+)
 def test_a_wrong_or_cut_download_is_refused(server, tmp_path, answer, why):
     server.answers["/p.conda"] = answer
     with pytest.raises(PlatformError, match=why):
-        list(conda.download(f"{server.url}/p.conda", hashlib.sha256(b"package").digest(), tmp_path / "p"))
+        list(
+            conda.download(
+                f"{server.url}/p.conda", hashlib.sha256(b"package").digest(), tmp_path / "p"
+            )
+        )
 
 
 def test_a_folder_is_a_toolchain_and_a_rebuild_changes_its_fingerprint(bench, tmp_path):

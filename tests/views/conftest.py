@@ -19,8 +19,14 @@ def submit(admin_client, page):
     def post(url, **changes):
         form = page(url).select_one("main form[method=post]")
         data = {field["name"]: field.get("value", "") for field in form.select("input[name]")}
-        data |= {field["name"]: field.text.removeprefix("\n").replace("\n", "\r\n") for field in form.select("textarea")}
-        data |= {field["name"]: (field.select_one("[selected]") or field.option)["value"] for field in form.select("select")}
+        data |= {
+            field["name"]: field.text.removeprefix("\n").replace("\n", "\r\n")
+            for field in form.select("textarea")
+        }
+        data |= {
+            field["name"]: (field.select_one("[selected]") or field.option)["value"]
+            for field in form.select("select")
+        }
         return admin_client.post(url, data | changes, follow=True)
 
     return post

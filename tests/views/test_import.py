@@ -16,7 +16,7 @@ def test_saving_the_preview_unchanged_stores_what_was_understood(admin_client, s
     assert not Case.objects.exists()
     submit(url)
     assert Case.objects.get().current.data == read_report(example(number).read_bytes()).case
-    submit("/cases/%d/edit/" % Case.objects.get().pk, title="Renamed")
+    submit(f"/cases/{Case.objects.get().pk}/edit/", title="Renamed")
     assert (Case.objects.get().title, Case.objects.get().revisions.count()) == ("Renamed", 1)
 
 
@@ -28,14 +28,20 @@ def test_what_cannot_be_replayed_must_be_mended_or_kept_as_a_draft(admin_client,
     submit(url, draft="")
     case = Case.objects.get()
     assert case.is_draft
-    submit(f"/cases/{case.pk}/edit/", run="", **{"sides-1-command": f"mlir-opt a.mlir --cse {LOWER} | {RUN}"})
+    submit(
+        f"/cases/{case.pk}/edit/",
+        run="",
+        **{"sides-1-command": f"mlir-opt a.mlir --cse {LOWER} | {RUN}"},
+    )
     assert [side.name for side in Case.objects.get().current.data.sides] == ["baseline", "with cse"]
     assert Job.objects.count() == 1
 
 
 def test_many_files_are_imported_at_once_and_a_bad_one_is_named(admin_client):
     files = [SimpleUploadedFile(f"{n}.md", report(prints(n)).encode()) for n in range(3)]
-    response = admin_client.post("/import/", {"files": [*files, SimpleUploadedFile("bad.txt", b"hello")]}, follow=True)
+    response = admin_client.post(
+        "/import/", {"files": [*files, SimpleUploadedFile("bad.txt", b"hello")]}, follow=True
+    )
     assert "bad.txt: Found no MLIR program" in response.text
     admin_client.post(response.redirect_chain[-1][0])
     assert Case.objects.count() == 3
@@ -48,9 +54,21 @@ def test_text_that_is_refused_is_still_in_the_form(admin_client):
 
 
 def test_a_case_can_be_written_in_the_plain_form(submit):
-    submit("/cases/new/", title="Mine", program=prints(3), expected="3", tolerance="1e-5", **{"sides-0-command": f"mlir-opt {LOWER} | {RUN}"})
+    submit(
+        "/cases/new/",
+        title="Mine",
+        program=prints(3),
+        expected="3",
+        tolerance="1e-5",
+        **{"sides-0-command": f"mlir-opt {LOWER} | {RUN}"},
+    )
     data = Case.objects.get().current.data
-    assert (data.program, data.expected, data.tolerance, len(data.sides)) == (prints(3), "3", 1e-5, 1)
+    assert (data.program, data.expected, data.tolerance, len(data.sides)) == (
+        prints(3),
+        "3",
+        1e-5,
+        1,
+    )
 
 
 def test_an_edit_over_someone_elses_is_held_back_with_its_text(make_case, submit):

@@ -61,7 +61,10 @@ def test_a_case_page_answers_and_marks_what_differs(ran, page):
 def test_the_command_on_the_page_runs_as_shown(ran, page, tmp_path):
     case = ran(example(2).read_text(), "debian:19")
     command = page(case.get_absolute_url()).select_one("#command pre").text
-    assert subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True).stdout == b"232\n1000\n"
+    assert (
+        subprocess.run(["sh", "-c", command], cwd=tmp_path, capture_output=True, check=True).stdout
+        == b"232\n1000\n"
+    )
 
 
 def test_a_large_tensor_is_a_heatmap_with_the_varying_elements_marked(ran, page):
@@ -80,25 +83,44 @@ def test_cases_are_searched_and_filtered(ran, make_case, page, toolchain):
         return [int(number.text) for number in page(f"/cases/?{query}").select(".number")]
 
     assert listed("") == [draft.pk, wrong.pk]
-    assert listed("q=HASH+--canonicalize") == listed("q=index_castui") == listed("verdict=misbehaves") == [wrong.pk]
+    assert (
+        listed("q=HASH+--canonicalize")
+        == listed("q=index_castui")
+        == listed("verdict=misbehaves")
+        == [wrong.pk]
+    )
     assert listed(f"verdict=diverges&toolchain={toolchain().pk}") == [wrong.pk]
     assert listed(f"verdict=diverges&toolchain={toolchain('debian:19').pk}") == []
     assert listed("verdict=draft&page=99") == [draft.pk]
 
 
 def test_hostile_text_stays_text_on_every_page(ran, page):
-    case = ran(report(f"// {HOSTILE}\n{prints(1)}", "", f"--cse='{HOSTILE.replace(' ', '/')}'", title=HOSTILE))
+    case = ran(
+        report(
+            f"// {HOSTILE}\n{prints(1)}", "", f"--cse='{HOSTILE.replace(' ', '/')}'", title=HOSTILE
+        )
+    )
     pipeline = Pipeline.objects.last()
-    urls = ["/cases/", "/matrix/", "/pipelines/", pipeline.get_absolute_url(), Job.objects.first().get_absolute_url()]
+    urls = [
+        "/cases/",
+        "/matrix/",
+        "/pipelines/",
+        pipeline.get_absolute_url(),
+        Job.objects.first().get_absolute_url(),
+    ]
     for url in [*urls, *(f"/cases/{case.pk}/{rest}" for rest in ("", "edit/", "revisions/1/"))]:
         soup = page(url)
         assert not soup.select("main img")
-        assert not any("<img" in json.dumps(json.loads(script.text)) for script in soup.select(".chart script"))
+        assert not any(
+            "<img" in json.dumps(json.loads(script.text)) for script in soup.select(".chart script")
+        )
     assert HOSTILE in page(case.get_absolute_url()).h1.text
 
 
 def test_the_original_report_is_never_served_as_html(make_case, admin_client):
-    response = admin_client.get(f"/reports/{make_case(report(prints(1), title=HOSTILE)).report_id}/original")
+    response = admin_client.get(
+        f"/reports/{make_case(report(prints(1), title=HOSTILE)).report_id}/original"
+    )
     assert response["Content-Type"].startswith("text/plain")
     assert response["X-Content-Type-Options"] == "nosniff"
 
@@ -111,7 +133,9 @@ def test_a_stored_pipeline_is_run_on_another_case(ran, make_case, admin_client, 
     assert Case.objects.get(pk=case.pk).cells.get().kind == "diverges"
 
 
-def test_a_live_page_is_sent_again_only_when_a_job_has_moved(make_case, toolchain, admin_client, page, work):
+def test_a_live_page_is_sent_again_only_when_a_job_has_moved(
+    make_case, toolchain, admin_client, page, work
+):
     case = make_case(report(prints(1), ""))
     runs.request(case, [toolchain()])
     headers = json.loads(page(case.get_absolute_url()).select_one("#live")["hx-headers"])

@@ -30,7 +30,17 @@ def unmet_check(sandbox: Sandbox, checks: Checks, output: bytes) -> str:
         path = Path(folder, "checks")
         path.write_text(checks.lines + "\n")
         execution = sandbox.run(
-            [str(python), "-S", "-X", "utf8", "-m", "filecheck", "--allow-empty", *checks.flags, str(path)],
+            [
+                str(python),
+                "-S",
+                "-X",
+                "utf8",
+                "-m",
+                "filecheck",
+                "--allow-empty",
+                *checks.flags,
+                str(path),
+            ],
             LIMITS,
             stdin=readable(output).encode(),
             mounts=[str(python.parent.parent), site, folder],

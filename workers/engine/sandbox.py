@@ -219,7 +219,9 @@ def _refuse_foreign_failure(tool: str, execution: Execution) -> None:
     if execution.limit is not None:
         return
     if execution.signal_name == "SIGKILL":
-        raise PlatformError(f"{Path(tool).name} was killed from outside. Is the machine out of memory?")
+        raise PlatformError(
+            f"{Path(tool).name} was killed from outside. Is the machine out of memory?"
+        )
     said = execution.errors.decode(errors="replace").strip()
     if execution.exit_code in (1, 125, 126, 127) and _COULD_NOT_START.match(said):
         raise PlatformError(f"{tool} would not start: {said[:300]}")

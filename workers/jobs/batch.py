@@ -30,7 +30,9 @@ class _Quiet:
 def run_all(
     chosen: Sequence[Case], on: Sequence[Toolchain], context: Context, *, again: bool = False
 ) -> dict[CellKey, Verdict]:
-    benches = {toolchain.pk: (toolchain, bench_for(toolchain, context.progress)) for toolchain in on}
+    benches = {
+        toolchain.pk: (toolchain, bench_for(toolchain, context.progress)) for toolchain in on
+    }
     verdicts: dict[CellKey, Verdict] = {}
 
     def run_cell(cell: CellKey) -> Verdict:

@@ -95,7 +95,7 @@ class Command(BaseCommand):
             table.add_column(column, overflow="fold")
         for row in rows:
             table.add_row(*(Text(_cell(row[column])) for column in columns))
-        console = Console(file=self.stdout._out)  # type: ignore[attr-defined]
+        console = Console(file=self.stdout._out)
         console.width = console.width if console.is_terminal else 200
         console.print(table)
 

@@ -62,9 +62,13 @@ def _packages(major: str, scratch: Path, progress: Progress) -> list[str]:
     update_status, update_said = _apt(scratch, update, progress, "Reading Debian's package lists")
     status, plan = _apt(scratch, install, progress, "Choosing packages")
     if status and update_status and not any((scratch / "lists").glob("*Packages*")):
-        raise PlatformError(f"apt-get could not read the package lists: {_first_error(update_said)}")
+        raise PlatformError(
+            f"apt-get could not read the package lists: {_first_error(update_said)}"
+        )
     if status:
-        raise NotOfferedError(f"This host's apt sources do not offer {tools} ({_first_error(plan)}).")
+        raise NotOfferedError(
+            f"This host's apt sources do not offer {tools} ({_first_error(plan)})."
+        )
     names = [line.split()[1] for line in plan if line.startswith("Inst ")]
     return [name for name in names if name not in _FROM_THE_HOST]
 

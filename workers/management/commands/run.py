@@ -53,7 +53,9 @@ def _row(verdict: Verdict, case: Case, spec: str) -> dict[str, Any]:
         "pipelines": [
             {
                 "name": side.name,
-                "outputs": [{"text": readable(o.data), "count": o.count} for o in result.data.outputs],
+                "outputs": [
+                    {"text": readable(o.data), "count": o.count} for o in result.data.outputs
+                ],
             }
             for side, result in zip(verdict.revision.data.sides, results, strict=True)
         ],

@@ -34,7 +34,12 @@ class Command(base.Command):
         else:
             chosen = list(Toolchain.objects.listed())
         rows = [
-            {"spec": spec, "version": row.version, "state": row.state, "fingerprint": row.fingerprint}
+            {
+                "spec": spec,
+                "version": row.version,
+                "state": row.state,
+                "fingerprint": row.fingerprint,
+            }
             for spec, row in zip(specs or map(str, chosen), chosen, strict=True)
         ]
         self.print_rows(rows, ["spec", "version", "state"])
