@@ -11,6 +11,7 @@ from dashboard.views import (
     pipelines,
     reports,
     toolchains,
+    variants,
 )
 
 urlpatterns = [
@@ -31,6 +32,8 @@ urlpatterns = [
     path("cases/<int:pk>/run/", case_page.run, name="run-case"),
     path("cases/<int:pk>/program.mlir", case_page.program, name="program"),
     path("cases/<int:pk>/revisions/<int:number>/", case_page.revision, name="revision"),
+    path("cases/<int:pk>/variants/new/", variants.add, name="add-variant"),
+    path("variants/<int:pk>/remove/", variants.remove, name="remove-variant"),
     path("results/<int:pk>/outputs.txt", case_page.raw_outputs, name="outputs"),
     path("matrix/", case_list.matrix, name="matrix"),
     path("pipelines/", pipelines.index, name="pipelines"),

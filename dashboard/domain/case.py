@@ -1,7 +1,9 @@
 """One revision of a case, as the engine sees it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from dashboard.domain.pipeline import Pipeline
 
@@ -53,6 +55,10 @@ class CaseData:
     @property
     def pipelines(self) -> list[Pipeline]:
         return [side.pipeline for side in self.sides]
+
+    def with_pipelines(self, pipelines: Sequence[Pipeline]) -> Self:
+        pairs = zip(self.sides, pipelines, strict=True)
+        return replace(self, sides=tuple(replace(side, pipeline=new) for side, new in pairs))
 
     @property
     def called_right(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from dashboard.domain.pipeline import Pass, Pipeline
 
@@ -18,6 +19,16 @@ def differing_positions(pipeline: Pipeline, others: Sequence[Pipeline]) -> set[i
             for position in range(block.a, block.a + block.size)
         }
     return set(range(len(mine))) - shared
+
+
+def shared_tail(pipelines: Sequence[Pipeline]) -> int:
+    """How many passes they all end with, after their last difference. None, if none differ."""
+    backwards = [[str(step) for step in reversed(pipeline.passes)] for pipeline in pipelines]
+    if all(passes == backwards[0] for passes in backwards):
+        return 0
+    return sum(
+        1 for _ in takewhile(lambda steps: len(set(steps)) == 1, zip(*backwards, strict=False))
+    )
 
 
 def extends(longer: Pipeline, shorter: Pipeline) -> bool:

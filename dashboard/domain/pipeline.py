@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, Self
 
 from dashboard.domain.errors import InputError
@@ -76,6 +76,21 @@ class Pipeline:
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()
+
+    def edited(self, changes: Mapping[int, Sequence[Pass]]) -> Self:
+        """With the passes at these positions replaced. A stage that is left empty goes."""
+        positions = count()
+        stages = []
+        for stage in self.stages:
+            passes = tuple(
+                new for old in stage.passes for new in changes.get(next(positions), [old])
+            )
+            if passes or not stage.passes:
+                stages.append(replace(stage, passes=passes))
+        return replace(self, stages=tuple(stages))
+
+    def prefix(self, length: int) -> Self:
+        return self.edited(dict.fromkeys(range(length, len(self.passes)), ()))
 
     def command(
         self,

@@ -22,6 +22,7 @@ class Standing:
     toolchain: str
     verdict: Verdict
     on_right_value: bool | None = None
+    is_adapted: bool = False
 
 
 def summarise(standings: Sequence[Standing]) -> str:
@@ -35,7 +36,11 @@ def summarise(standings: Sequence[Standing]) -> str:
     for phrase, group in groupby(phrases, key=lambda pair: pair[0]):
         names = list(dict.fromkeys(name for _, name in group))
         spans.setdefault(phrase, []).extend([f"{names[0]} to {names[-1]}"] if names[2:] else names)
-    return " ".join(f"{phrase} {_listed(spans[phrase])}." for phrase in _ORDER if phrase in spans)
+    sentences = [f"{phrase} {_listed(spans[phrase])}." for phrase in _ORDER if phrase in spans]
+    tested = [s for s in standings if s.verdict is not Verdict.UNTESTABLE]
+    if adapted := list(dict.fromkeys(s.toolchain for s in tested if s.is_adapted)):
+        sentences.append(f"Adapted for {_listed(adapted)}.")
+    return " ".join(sentences)
 
 
 def _phrase(standing: Standing, was_wrong: bool) -> str:

@@ -58,10 +58,12 @@ def _failed(result: Result, verdict: Verdict) -> bool:
 
 
 def _first_failure(sides: JudgedSides, verdict: Verdict) -> Judgement | None:
-    for side, result in sides:
-        if result.failure and _failed(result, verdict):
-            return Judgement(verdict, f"“{side.name}”: {result.failure.reason}")
-    return None
+    failed = [(side, r.failure) for side, r in sides if r.failure and _failed(r, verdict)]
+    if not failed:
+        return None
+    # What we found without running a tool, such as a missing pass, is the surest obstacle.
+    side, failure = min(failed, key=lambda pair: bool(pair[1].errors))
+    return Judgement(verdict, f"“{side.name}”: {failure.reason.rstrip('. ')}.")
 
 
 def _unstable(case: CaseData, sides: JudgedSides) -> Judgement | None:

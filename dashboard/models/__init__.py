@@ -3,6 +3,7 @@ from dashboard.models.commits import Commit
 from dashboard.models.jobs import Job
 from dashboard.models.pipelines import Pipeline
 from dashboard.models.toolchains import Toolchain
+from dashboard.models.variants import Variant
 from dashboard.models.verdicts import Cell, Output, Result, Verdict
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "Revision",
     "Side",
     "Toolchain",
+    "Variant",
     "Verdict",
 ]

@@ -70,6 +70,7 @@ class Revision(models.Model):
     problems = models.JSONField(default=list)  # [{message, command}]; with any, it is a draft
     # Whether lowering twice gave different IR. Null until it has been tried.
     lowering_varies = models.BooleanField(null=True)
+    variants_changed = models.DateTimeField(null=True)
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     created = models.DateTimeField(auto_now_add=True)
 

@@ -33,6 +33,10 @@ class Verdict(Judged):
     fingerprint = models.CharField(max_length=64)  # a path: toolchain can be rebuilt
     reason = models.TextField()
     plain_runs = models.PositiveSmallIntegerField()
+    # Adapted and unadapted results are stored apart. This is set even if no rule applied.
+    tried_adapting = models.BooleanField(default=False)
+    adaptations = models.JSONField(default=list)
+    program = models.TextField(blank=True)  # only if adapting changed it
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -44,10 +48,8 @@ class Verdict(Judged):
     @cached_property
     def case_data(self) -> CaseData:
         """The case as it was run."""
-        data = self.revision.data
-        pairs = zip(data.sides, self.results.all(), strict=True)
-        sides = tuple(replace(side, pipeline=stored.pipeline.data) for side, stored in pairs)
-        return replace(data, sides=sides)
+        data = self.revision.data.with_pipelines([row.pipeline.data for row in self.results.all()])
+        return replace(data, program=self.program or data.program)
 
 
 class ResultManager(models.Manager["Result"]):

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 
 from dashboard.domain import result as data
 from dashboard.domain.case import CaseData, plain_runs
@@ -48,11 +49,26 @@ def request_missing(toolchain: Toolchain, user: User | None = None) -> None:
         request(case, [toolchain], user=user, priority=Job.Priority.BACKGROUND)
 
 
-def stored(revision: Revision, toolchain: Toolchain) -> Verdict | None:
+def stored(revision: Revision, toolchain: Toolchain, *, may_adapt: bool = True) -> Verdict | None:
     """The newest verdict that still answers the question."""
-    verdicts = revision.verdicts.filter(toolchain=toolchain, fingerprint=toolchain.fingerprint)
-    verdict = verdicts.order_by("id").last()
+    verdict = _on(revision, toolchain).filter(tried_adapting=False).last()
+    if verdict and may_adapt and verdict.kind == data.Verdict.UNTESTABLE:
+        verdict = _adapted_on(revision, toolchain).last()
     return None if verdict is None or is_too_thin(verdict, revision.case) else verdict
+
+
+def adaptation_that_worked(revision: Revision, toolchain: Toolchain) -> Verdict | None:
+    return _adapted_on(revision, toolchain).exclude(kind=data.Verdict.UNTESTABLE).last()
+
+
+def _on(revision: Revision, toolchain: Toolchain) -> QuerySet[Verdict]:
+    verdicts = revision.verdicts.filter(toolchain=toolchain, fingerprint=toolchain.fingerprint)
+    return verdicts.order_by("id")
+
+
+def _adapted_on(revision: Revision, toolchain: Toolchain) -> QuerySet[Verdict]:
+    since = revision.variants_changed or revision.created
+    return _on(revision, toolchain).filter(tried_adapting=True, created__gte=since)
 
 
 def is_too_thin(verdict: Verdict, case: Case) -> bool:
@@ -62,15 +78,24 @@ def is_too_thin(verdict: Verdict, case: Case) -> bool:
 
 @transaction.atomic
 def record(
-    revision: Revision, toolchain: Toolchain, ran: CaseData, results: Sequence[data.Result]
+    revision: Revision,
+    toolchain: Toolchain,
+    ran: CaseData,
+    results: Sequence[data.Result],
+    adaptations: Sequence[str] | None = None,
 ) -> Verdict:
+    """`adaptations` is None for the case as it is, and a list, even empty, after adapting it."""
     judgement = judge(ran, results)
     verdict = Verdict.objects.create(
         revision=revision,
         toolchain=toolchain,
         fingerprint=toolchain.fingerprint,
         kind=judgement.verdict,
-        reason=judgement.reason,
+        reason=judgement.reason + _where_to_find_passes(ran, toolchain, judgement.verdict),
+        tried_adapting=adaptations is not None,
+        adaptations=list(adaptations or ()),
+        is_adapted=bool(adaptations),
+        program="" if ran.program == revision.program else ran.program,
         on_right_value=judgement.on_right_value,
         plain_runs=plain_runs(ran.varies),
     )
@@ -84,7 +109,6 @@ def record(
             runs=result.runs,
         )
         Output.objects.bulk_create(Output(result=row, **asdict(o)) for o in result.outputs)
-    show(verdict)
     _learn(revision, verdict, results)
     return verdict
 
@@ -92,12 +116,33 @@ def record(
 @transaction.atomic
 def show(verdict: Verdict) -> None:
     """Make it the one in tables, unless the case was edited while it ran."""
+    if not verdict.tried_adapting and verdict.kind == data.Verdict.UNTESTABLE:
+        verdict = _adapted_on(verdict.revision, verdict.toolchain).last() or verdict
     current = Case.objects.select_for_update().filter(revision=verdict.revision_id)
     if case := current.only("pk").first():
         copied = {name: getattr(verdict, name) for name in ("kind", "on_right_value", "is_adapted")}
         Cell.objects.update_or_create(
             case=case, toolchain_id=verdict.toolchain_id, defaults={"verdict": verdict, **copied}
         )
+
+
+def _where_to_find_passes(ran: CaseData, toolchain: Toolchain, verdict: data.Verdict) -> str:
+    if verdict is not data.Verdict.UNTESTABLE or toolchain.installed is None:
+        return ""
+    used = {step.name for pipeline in ran.pipelines for step in pipeline.passes}
+    missing = sorted(used - set(toolchain.installed.passes))
+    if not missing:
+        return ""
+    having = Toolchain.objects.listed().filter(
+        state=Toolchain.State.READY, manifest__passes__has_keys=missing
+    )
+    if specs := list(having.reverse().values_list("spec", flat=True)[:3]):
+        return f" Try {' or '.join(specs)}, where {' and '.join(missing)} exists."
+    if any(name.startswith("test-") for name in missing):
+        return (
+            " Test passes come only with Debian's toolchains, such as debian:22, and source builds."
+        )
+    return ""
 
 
 def _learn(revision: Revision, verdict: Verdict, results: Sequence[data.Result]) -> None:
@@ -114,5 +159,5 @@ def _learn(revision: Revision, verdict: Verdict, results: Sequence[data.Result])
         cells = case.cells.filter(toolchain__state=Toolchain.State.READY)
         cells = cells.select_related("verdict", "toolchain")
         for cell in cells.filter(kind__in=_NEEDS_EVERY_RUN):
-            if is_too_thin(cell.verdict, case):
+            if cell.toolchain_id != verdict.toolchain_id and is_too_thin(cell.verdict, case):
                 request(case, [cell.toolchain], priority=Job.Priority.BACKGROUND)

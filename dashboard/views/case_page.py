@@ -15,7 +15,7 @@ from dashboard.domain.pipeline import Pass, Pipeline
 from dashboard.domain.summary import Standing, summarise
 from dashboard.models import Case, Cell, Job, Output, Toolchain, Verdict
 from dashboard.services import runs
-from dashboard.views import outputs
+from dashboard.views import diff, outputs
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
@@ -49,6 +49,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "tabs": shown,
         "hidden_tabs": len(tabs) - len(shown),
         "chosen": chosen,
+        "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
         "revisions": case.revisions.select_related("author").defer("program").order_by("-number"),
         **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),
@@ -108,12 +109,30 @@ def _details(
         "columns": outputs.columns(ran, results),
         "sides": [_marked(side, data) for side in data.sides],
     }
+    if verdict and verdict.is_adapted:
+        before = verdict.revision.verdicts.filter(
+            toolchain=toolchain, tried_adapting=False, pk__lt=verdict.pk
+        )
+        details["unchanged_verdict"] = before.order_by("pk").last()
+        details["adaptation_diffs"] = _adaptation_diffs(data, ran)
     if verdict and toolchain:
         details["pair_chart"] = matrices.pipelines_by_pipelines(ran, [r.data for r in results])
         if installed := toolchain.installed:
             name = f"case-{verdict.revision.case_id}.mlir"
             details["command"] = script.pasteable(name, ran.program, ran.pipelines, installed.tools)
     return details
+
+
+def _adaptation_diffs(data: CaseData, ran: CaseData) -> list[tuple[str, list[diff.Row]]]:
+    def listed(pipeline: Pipeline) -> str:
+        return "\n".join(" › ".join([*step.nest[1:], str(step)]) for step in pipeline.passes)
+
+    pairs = [("Program", data.program, ran.program)]
+    pairs += [
+        (f"Pipeline “{old.name}”", listed(old.pipeline), listed(new.pipeline))
+        for old, new in zip(data.sides, ran.sides, strict=True)
+    ]
+    return [(title, diff.side_by_side(old, new)) for title, old, new in pairs if old != new]
 
 
 def _marked(side: Side, data: CaseData) -> tuple[Side, list[list[tuple[Pass, bool]]]]:
@@ -161,4 +180,6 @@ def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
 
 
 def _standing(toolchain: Toolchain, cell: Cell) -> Standing:
-    return Standing(toolchain.short_name, result.Verdict(cell.kind), cell.on_right_value)
+    return Standing(
+        toolchain.short_name, result.Verdict(cell.kind), cell.on_right_value, cell.is_adapted
+    )

@@ -22,11 +22,12 @@ def test_from_a_pasted_report_to_a_verdict_and_the_matrix(home, bench, browse):
         page.get_by_role("button", name="Run", exact=True).click()
 
         expect(page.locator(".answer")).to_contain_text(
-            "Unstable on 19.1.7. Cannot be tested on 22.1.8."
+            "Unstable on 19.1.7 and 22.1.8. Adapted for 22.1.8."
         )
+        expect(page.locator("#adaptation")).to_contain_text("Unchanged, it is untestable there")
+        expect(page.locator("#adaptation")).to_contain_text("requires attribute 'values'")
+        page.get_by_role("link", name="debian:19").first.click()
         expect(page.locator("td.varies").first).to_be_visible()
-        page.get_by_role("link", name="debian:22").first.click()
-        expect(page.locator(".reason")).to_contain_text("requires attribute 'values'")
 
         page.get_by_role("link", name="Matrix").click()
         expect(page.locator("#live:not([hx-get]) .chart.drawn")).to_be_visible()

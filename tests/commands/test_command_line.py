@@ -90,3 +90,20 @@ def test_every_shared_report_gets_its_measured_verdicts(home, bench):
         for path in answers
         for spec, verdict in answers[path]["verdicts"].items()
     }
+
+    adapted = home.json("run", *on)
+    changed = {
+        (paths[c["case"]].name, c["toolchain"]): c["verdict"]
+        for c in adapted
+        if c["verdict"] != found[paths[c["case"]].name, c["toolchain"]]
+    }
+    measured = {
+        (path.name, spec): verdict
+        for path in answers
+        for spec, verdict in answers[path].get("adapted_verdicts", {}).items()
+        if verdict != answers[path]["verdicts"][spec]
+    }
+    assert changed == measured | {("math-ceil-negative-zero.md", "debian:19"): "diverges"}
+    assert all(
+        c["adaptations"] for c in adapted if (paths[c["case"]].name, c["toolchain"]) in changed
+    )

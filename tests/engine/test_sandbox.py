@@ -119,9 +119,7 @@ def name_of(process):
 
 def test_a_program_that_prints_without_end_hangs(run):
     judgement, output = run(
-        forever(
-            "%x = arith.constant 123456789123456789 : i64\nvector.print %x : i64"
-        )
+        forever("%x = arith.constant 123456789123456789 : i64\nvector.print %x : i64")
     )
     assert (judgement.verdict, "output limit" in judgement.reason) == ("hangs", True)
     assert len(output) <= MIB

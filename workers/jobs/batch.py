@@ -28,7 +28,12 @@ class _Quiet:
 
 
 def run_all(
-    chosen: Sequence[Case], on: Sequence[Toolchain], context: Context, *, again: bool = False
+    chosen: Sequence[Case],
+    on: Sequence[Toolchain],
+    context: Context,
+    *,
+    again: bool = False,
+    may_adapt: bool = True,
 ) -> dict[CellKey, Verdict]:
     benches = {
         toolchain.pk: (toolchain, bench_for(toolchain, context.progress)) for toolchain in on
@@ -37,7 +42,9 @@ def run_all(
 
     def run_cell(cell: CellKey) -> Verdict:
         try:
-            return run_case(cases.find(cell[0]), *benches[cell[1]], _Quiet(), again=again)
+            return run_case(
+                cases.find(cell[0]), *benches[cell[1]], _Quiet(), again=again, may_adapt=may_adapt
+            )
         finally:
             connection.close()
 

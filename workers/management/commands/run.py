@@ -32,7 +32,13 @@ class Command(base.Command):
         if not named and chosen:
             raise InputError("This home has no toolchain yet. Name one: --toolchain debian:22.")
 
-        verdicts = run_all(chosen, list(named.values()), self.terminal, again=options["again"])
+        verdicts = run_all(
+            chosen,
+            list(named.values()),
+            self.terminal,
+            again=options["again"],
+            may_adapt=not options["no_adapt"],
+        )
         rows = [
             _row(verdicts[case.pk, toolchain.pk], case, spec)
             for case in chosen
@@ -49,7 +55,7 @@ def _row(verdict: Verdict, case: Case, spec: str) -> dict[str, Any]:
         "verdict": verdict.kind,
         "reason": verdict.reason,
         "on_right_value": verdict.on_right_value,
-        "adaptations": [],
+        "adaptations": verdict.adaptations,
         "pipelines": [
             {
                 "name": side.name,

@@ -1,0 +1,61 @@
+"""A neutral lowering: from any point in a pipeline to the LLVM dialect, with no optimisation."""
+
+import re
+from collections.abc import Container
+
+from dashboard.domain.pipeline import MODULE, Pass, Stage
+
+_TENSORS = r"tensor<"
+# Each step, and what the IR must contain to need it. Some of these passes have bugs of their own,
+# so one that is not needed is left out.
+_STEPS = (
+    ("tosa-to-scf", r"tosa\.(?:cond_if|while_loop|scatter)"),
+    ("tosa-to-tensor", r"tosa\."),
+    ("tosa-to-arith=include-apply-rescale", r"tosa\."),
+    ("sparsifier", r"sparse_tensor\."),
+    ("convert-elementwise-to-linalg", _TENSORS),
+    ("convert-tensor-to-linalg", r"tosa\.|tensor\.pad"),
+    ("empty-tensor-to-alloc-tensor", _TENSORS),
+    ("one-shot-bufferize=bufferize-function-boundaries", _TENSORS),
+    ("convert-bufferization-to-memref", r"bufferization\.(?:clone|dealloc)"),
+    ("convert-linalg-to-loops", rf"linalg\.|{_TENSORS}"),
+    ("scf-forall-to-for", r"scf\.forall"),
+    ("lower-vector-mask", r"vector\.mask\b"),
+    ("lower-vector-multi-reduction", r"vector\.multi_reduction"),
+    ("convert-vector-to-scf", r"vector<"),
+    ("expand-realloc", r"memref\.realloc"),
+    ("memref-expand", r"memref\.(?:reshape|atomic_rmw)|tensor\.reshape"),
+    ("expand-strided-metadata", ""),
+    ("affine-expand-index-ops", r"linearize_index"),
+    ("lower-affine", ""),
+    ("convert-scf-to-cf", ""),
+    ("arith-expand", r"arith\.(?:ceil|floor)div[su]i|tosa\.resize"),
+    ("convert-complex-to-standard", r"complex\."),
+    ("convert-vector-to-llvm", ""),
+    ("convert-math-to-funcs", r"math\.ipowi"),
+    ("convert-math-to-llvm", ""),
+    ("convert-math-to-libm", r"math\.|tosa\.|linalg\."),
+    ("convert-complex-to-llvm", r"complex"),
+    ("convert-index-to-llvm", ""),
+    ("convert-arith-to-llvm", ""),
+    ("finalize-memref-to-llvm", ""),
+    ("convert-func-to-llvm", ""),
+    ("convert-cf-to-llvm", ""),
+    ("convert-ub-to-llvm", ""),
+    ("reconcile-unrealized-casts", ""),
+)
+
+
+def neutral_lowering(ir: str, available: Container[str]) -> tuple[Stage, ...]:
+    """For this IR, from the passes that a toolchain has."""
+    steps = [_pass(step) for step, needs in _STEPS if re.search(needs, ir)]
+    flags = Stage(tuple(step for step in steps if step.name in available))
+    if "tosa." not in ir:
+        return (flags,)
+    nest = (MODULE, "func.func")
+    return Stage((Pass("tosa-to-linalg-named", "", nest), Pass("tosa-to-linalg", "", nest))), flags
+
+
+def _pass(step: str) -> Pass:
+    name, _, options = step.partition("=")
+    return Pass(name, options)

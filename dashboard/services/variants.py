@@ -1,0 +1,48 @@
+"""Triagers' own adaptations."""
+
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.result import Verdict
+from dashboard.models import Case, Revision, Toolchain, Variant
+from dashboard.services import cases, runs
+
+
+@transaction.atomic
+def add(
+    case: Case, name: str, variant: CaseData, toolchains: Sequence[Toolchain], user: User | None
+) -> Variant:
+    revision = cases.runnable(case).current
+    if variant == revision.data:
+        raise InputError("This is the case as it stands. Change the program or a pipeline.")
+    if len(set(variant.pipelines)) < len(variant.pipelines):
+        raise InputError("Two of the pipelines are now the same, so they could only agree.")
+    row = Variant.objects.create(
+        revision=revision,
+        name=name,
+        program=variant.program,
+        pipelines=[pipeline.to_json() for pipeline in variant.pipelines],
+        author=user,
+    )
+    row.toolchains.set(toolchains)
+    _run_again(revision, user)
+    return row
+
+
+@transaction.atomic
+def remove(variant: Variant, user: User | None) -> None:
+    variant.delete()
+    _run_again(variant.revision, user)
+
+
+def _run_again(revision: Revision, user: User | None) -> None:
+    """Wherever the case did not run unchanged, the answer may now be another."""
+    Revision.objects.filter(pk=revision.pk).update(variants_changed=timezone.now())
+    cells = revision.case.cells.filter(toolchain__state=Toolchain.State.READY)
+    affected = cells.filter(is_adapted=True) | cells.filter(kind=Verdict.UNTESTABLE)
+    runs.request(revision.case, [cell.toolchain for cell in affected], user=user)

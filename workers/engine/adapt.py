@@ -1,0 +1,128 @@
+"""Searches for the adaptations that let a case run on a toolchain, by asking the toolchain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dashboard.domain.adaptation import pipelines as pipeline_rules
+from dashboard.domain.adaptation.program import first_complaint, ignored_attribute, rewrites
+from dashboard.domain.case import CaseData
+from dashboard.domain.pipeline import Pipeline, Stage
+from dashboard.domain.result import Failure, Verdict
+from workers.engine.bench import Bench
+from workers.engine.parallel import each
+
+MAX_PROGRAM_TRIES = 40
+MAX_PIPELINE_TRIES = 10  # and then up to four neutral endings
+_PARSE_ONLY = ("--mlir-print-op-generic", "--mlir-print-local-scope")
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """The case as far as it could be adapted."""
+
+    case: CaseData
+    names: tuple[str, ...] = ()
+    obstacle: str = ""  # why it must not be run in this form, if the toolchain would not say
+    parses: bool = True
+
+
+def adapt(bench: Bench, case: CaseData) -> Adapted:
+    adapted = _renamed(bench, Adapted(case))
+    # No rewrite can stand in for a pass that is missing, unless it is part of the shared tail.
+    endings = pipeline_rules.neutral_endings(adapted.case.pipelines, bench.toolchain.passes, "")
+    missing = [_missing_pass(bench, pipelines) for _, pipelines in endings]
+    if missing[-1]:
+        return adapted
+    rewritten = adapt_program(bench, adapted.case)
+    adapted = replace(rewritten, names=adapted.names + rewritten.names)
+    return _adapt_pipelines(bench, adapted) if adapted.parses and not adapted.obstacle else adapted
+
+
+def _missing_pass(bench: Bench, pipelines: Sequence[Pipeline]) -> Failure | None:
+    return next(filter(None, (bench.unknown_pass(p.stages) for p in pipelines)), None)
+
+
+def _renamed(bench: Bench, adapted: Adapted) -> Adapted:
+    """Names are in the toolchain's own list, so these need no tries."""
+    nothing_yet = Failure(Verdict.UNTESTABLE, 0, "")
+    for _ in range(MAX_PIPELINE_TRIES):
+        situation = pipeline_rules.Situation(
+            adapted.case.pipelines, bench.toolchain.passes, nothing_yet
+        )
+        if (change := next(pipeline_rules.changes(situation), None)) is None:
+            break
+        adapted = _changed(adapted, change)
+    return adapted
+
+
+def adapt_program(bench: Bench, case: CaseData) -> Adapted:
+    program, names = case.program, []
+    switches = {s for p in case.pipelines for stage in p.stages[:1] for s in stage.switches}
+    parse = Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *_PARSE_ONLY))
+    seen = {program}
+    for _ in range(MAX_PROGRAM_TRIES):
+        parsed = bench.lower(program.encode(), [parse])
+        complaint = first_complaint(parsed.failure.errors) if parsed.failure else ""
+        untried = (pair for pair in rewrites(program, complaint) if pair[1] not in seen)
+        if (rewrite := next(untried, None)) is None:
+            break
+        names.append(rewrite[0])
+        seen.add(program := rewrite[1])
+    ignored = (
+        "" if parsed.failure else ignored_attribute(program, parsed.ir.decode(errors="replace"))
+    )
+    obstacle = (
+        ignored and f"this toolchain would ignore {ignored}, which changes the program's meaning."
+    )
+    return Adapted(
+        replace(case, program=program), tuple(dict.fromkeys(names)), obstacle, not parsed.failure
+    )
+
+
+def _adapt_pipelines(bench: Bench, adapted: Adapted) -> Adapted:
+    passes = bench.toolchain.passes
+    failure = _obstacle(bench, adapted.case)
+    tries = 0
+    while failure and tries < MAX_PIPELINE_TRIES:
+        for change in pipeline_rules.changes(
+            pipeline_rules.Situation(adapted.case.pipelines, passes, failure)
+        ):
+            tries += 1
+            candidate = _changed(adapted, change)
+            after = _obstacle(bench, candidate.case)
+            if after is None or _message(after) != _message(failure):
+                adapted, failure = candidate, after
+                break
+        else:
+            break
+    if failure is None or "Symbols not found" in failure.errors or "entry point" in failure.errors:
+        return adapted
+    for change in pipeline_rules.neutral_endings(
+        adapted.case.pipelines, passes, adapted.case.program
+    ):
+        candidate = _changed(adapted, change)
+        # A crash in passes that we chose would be our doing, so it must lower cleanly.
+        if not _obstacle(bench, candidate.case, any_failure=True):
+            return candidate
+    return adapted
+
+
+def _changed(adapted: Adapted, change: pipeline_rules.Change) -> Adapted:
+    return Adapted(adapted.case.with_pipelines(change[1]), (*adapted.names, change[0]))
+
+
+def _obstacle(bench: Bench, case: CaseData, *, any_failure: bool = False) -> Failure | None:
+    """The first thing that makes a pipeline untestable."""
+
+    def attempt(pipeline: Pipeline) -> Failure | None:
+        lowering = bench.lower(case.program.encode(), pipeline.stages)
+        if lowering.failure and any_failure:
+            return lowering.failure
+        failure = lowering.failure or bench.run(lowering.ir, pipeline).failure
+        return failure if failure and failure.verdict is Verdict.UNTESTABLE else None
+
+    return next(filter(None, each(attempt, case.pipelines)), None)
+
+
+def _message(failure: Failure) -> str:
+    return first_complaint(failure.errors).partition("\n")[0]
