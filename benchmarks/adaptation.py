@@ -28,7 +28,9 @@ def main(*reports: str) -> None:
         for report in map(Path, reports):
             case, started = read_report(report.read_bytes()).case, time.monotonic()
             if names := adapt(bench, case).names:
-                print(f"{report.name} on {spec}: {time.monotonic() - started:.1f} s, {len(names)} rules")
+                print(
+                    f"{report.name} on {spec}: {time.monotonic() - started:.1f} s, {len(names)} rules"
+                )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Every setting comes from the environment. docs/settings.md lists them."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,6 +26,14 @@ SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
 RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
 REDIS_URL = environment.text("REDIS_URL")
 JOB_LEASE_SECONDS = environment.number("WRONGCODE_JOB_LEASE_SECONDS", 60)
+LLVM_REPO = environment.text("WRONGCODE_LLVM_REPO", "https://github.com/llvm/llvm-project.git")
+if Path(LLVM_REPO).expanduser().exists():
+    LLVM_REPO = str(Path(LLVM_REPO).expanduser().resolve())
+BRANCH = environment.text("WRONGCODE_BRANCH", "main")
+CMAKE_FLAGS = shlex.split(environment.text("WRONGCODE_CMAKE_FLAGS"))
+BUILD_JOBS = environment.number("WRONGCODE_BUILD_JOBS", len(os.sched_getaffinity(0)))
+BUILD_TREES = environment.number("WRONGCODE_BUILD_TREES", 1)
+STORE_BYTES = environment.number("WRONGCODE_STORE_MB", 50_000) * 1_000_000
 GITHUB_API = environment.text("WRONGCODE_GITHUB_API", "https://api.github.com").rstrip("/")
 GITHUB_REPO = environment.text("WRONGCODE_GITHUB_REPO", "llvm/llvm-project")
 GITHUB_TOKEN = environment.text("WRONGCODE_GITHUB_TOKEN")

@@ -101,6 +101,10 @@ class Supervisor:
 
     def _plan(self, private: Path, progress: Progress) -> None:
         self.environment["WRONGCODE_URL"] = settings.SITE_URL
+        # They start in another folder, so relative paths must be resolved for them.
+        self.environment["WRONGCODE_HOME"] = str(settings.HOME)
+        self.environment["WRONGCODE_TOOLCHAINS"] = str(settings.TOOLCHAINS)
+        self.environment["WRONGCODE_LLVM_REPO"] = settings.LLVM_REPO
         self.environment["TMPDIR"] = str(private)  # so that killed workers leave no files either
         paths = [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
         self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -113,7 +117,7 @@ class Supervisor:
         self.commands |= {
             "web": web_command(f"fd://{self.listener.fileno()}"),
             "run worker": worker_command("run", settings.RUN_THREADS),
-            "build worker": worker_command("build", 2),
+            "build worker": worker_command("build", settings.BUILD_TREES + 2),
             "control worker": worker_command("control", 2),
             "beat": celery_command("beat"),
         }

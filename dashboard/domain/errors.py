@@ -11,3 +11,11 @@ class PlatformError(Exception):
 
 class NotOfferedError(InputError):
     """The package source was reached, and has no such toolchain for this host."""
+
+
+class BrokenBuildError(InputError):
+    """The commit itself does not compile."""
+
+    def __init__(self, message: str, log: str) -> None:
+        super().__init__(message)
+        self.log = log

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
+from dashboard.domain.commit import REVISION
 from dashboard.domain.errors import InputError
 
 RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
@@ -23,11 +24,13 @@ class Source(StrEnum):
     DEBIAN = "debian"
     CONDA = "conda"
     PATH = "path"
+    COMMIT = "commit"
 
 
 _FORMS = {
     Source.DEBIAN: (r"[1-9]\d{0,2}", "debian:22"),
     Source.CONDA: (r"\d{1,3}\.\d{1,3}\.\d{1,3}", "conda:21.1.8"),
+    Source.COMMIT: (REVISION, "commit:REV"),
     Source.PATH: (r"[^\0\n:,]{1,400}", "path:DIR"),  # : and , separate paths for the tools
 }
 

@@ -1,3 +1,4 @@
+from dashboard.models.bisections import Bisection, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
 from dashboard.models.jobs import Job
@@ -7,12 +8,14 @@ from dashboard.models.variants import Variant
 from dashboard.models.verdicts import Cell, Output, Result, Verdict
 
 __all__ = [
+    "Bisection",
     "Case",
     "Cell",
     "Commit",
     "Job",
     "Output",
     "Pipeline",
+    "Probe",
     "Report",
     "Result",
     "Revision",

@@ -1,4 +1,9 @@
+import re
+
+from django.conf import settings
 from django.db import models
+
+from dashboard.domain.errors import InputError
 
 
 class Commit(models.Model):
@@ -8,6 +13,22 @@ class Commit(models.Model):
     date = models.DateTimeField()
     # Its place in the tracked branch's first-parent history, from 0. Null off that history.
     position = models.PositiveIntegerField(null=True, unique=True)
+    changes_inputs = models.BooleanField(null=True)  # of a build. Null until a bisection asks.
 
     def __str__(self) -> str:
         return self.hash[:12]
+
+    @property
+    def place(self) -> int:
+        if self.position is None:
+            raise InputError(f"{self} is no longer on the tracked branch.")
+        return self.position
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{settings.GITHUB_REPO}/commit/{self.hash}"
+
+    @property
+    def pull_request_url(self) -> str:
+        number = re.search(r"\(#(\d+)\)$", self.subject, re.ASCII)
+        return f"https://github.com/{settings.GITHUB_REPO}/pull/{number[1]}" if number else ""

@@ -3,6 +3,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from dashboard.models.bisections import Bisection
 from dashboard.models.cases import Case
 from dashboard.models.toolchains import Toolchain
 
@@ -21,6 +22,9 @@ class Job(models.Model):
         RUN = "run"
         INSTALL = "install"
         REMOVE = "remove"
+        RESOLVE = "resolve"
+        FIND_ENDS = "find-ends"
+        BISECT = "bisect"
 
     class Queue(models.TextChoices):
         RUN = "run"
@@ -44,6 +48,7 @@ class Job(models.Model):
     key = models.CharField(max_length=64)  # equal for jobs that would do the same work
     case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="jobs")
     toolchain = models.ForeignKey(Toolchain, models.CASCADE, null=True, related_name="jobs")
+    bisection = models.ForeignKey(Bisection, models.CASCADE, null=True, related_name="jobs")
     arguments = models.JSONField(default=dict)
     after = models.ForeignKey("self", models.SET_NULL, null=True, related_name="waiting")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)

@@ -9,18 +9,27 @@ from dashboard.models.commits import Commit
 
 class ToolchainQuerySet(models.QuerySet["Toolchain"]):
     def listed(self) -> "ToolchainQuerySet":
-        return self.exclude(state=Toolchain.State.REMOVED).defer("manifest")
+        return self.exclude(state=Toolchain.State.REMOVED).defer("manifest", "build_log")
 
     def usable(self) -> "ToolchainQuerySet":
         """Ready now, or soon."""
-        return self.listed().exclude(state=Toolchain.State.FAILED)
+        return self.listed().exclude(state__in=(Toolchain.State.FAILED, Toolchain.State.BROKEN))
+
+    def pinned(self) -> "ToolchainQuerySet":
+        """Those that people chose, on which cases run by default. Bisections build others."""
+        return self.usable().filter(pinned=True)
+
+    def built(self) -> "ToolchainQuerySet":
+        return self.filter(spec__startswith=f"{Source.COMMIT}:")
 
 
 class Toolchain(models.Model):
     class State(models.TextChoices):
         INSTALLING = "installing"
         READY = "ready"
-        FAILED = "failed"
+        FAILED = "failed"  # our failure, worth another try
+        BROKEN = "broken"  # the commit does not build
+        EVICTED = "evicted"
         REMOVED = "removed"  # the row stays, for its verdicts
 
     spec = models.CharField(max_length=500, unique=True)
@@ -29,6 +38,11 @@ class Toolchain(models.Model):
     fingerprint = models.CharField(max_length=64, blank=True)
     manifest = models.JSONField(null=True)
     error = models.TextField(blank=True)
+    pinned = models.BooleanField(default=True)
+    inputs = models.CharField(max_length=32, blank=True)  # equal for builds that are shared
+    build_seconds = models.FloatField(null=True)
+    build_log = models.TextField(blank=True)  # of a broken commit
+    # The commit that was built or, for a release, that at which its branch left the tracked one.
     commit = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="toolchains")
     # Sorts releases and commits on one axis: the version, then the place in history.
     rank = models.CharField(max_length=40, db_index=True)
@@ -49,8 +63,14 @@ class Toolchain(models.Model):
         return Spec.parse(self.spec)
 
     @property
+    def is_built(self) -> bool:
+        return self.spec.startswith(f"{Source.COMMIT}:")
+
+    @property
     def label(self) -> str:
         """Short enough for a column's heading."""
+        if self.is_built:
+            return self.spec[:17]
         return self.spec if len(self.spec) <= 24 else f"{self.spec[:5]}…{self.spec[-18:]}"
 
     @property

@@ -24,6 +24,10 @@ class Judged(models.Model):
     def misbehaves(self) -> bool:
         return result.Verdict(self.kind).misbehaves
 
+    @property
+    def is_good(self) -> bool:
+        return self.kind == result.Verdict.AGREES and self.on_right_value is not False
+
 
 class Verdict(Judged):
     """One revision of a case on one toolchain, at one time. Never changed."""

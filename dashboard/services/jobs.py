@@ -15,7 +15,7 @@ from django.db.models import Count, F, QuerySet
 from django.utils import timezone
 
 from dashboard.clients import broker
-from dashboard.models import Case, Job, Toolchain
+from dashboard.models import Bisection, Case, Job, Toolchain
 from dashboard.models.jobs import ACTIVE
 
 MAX_FAILURES = 3
@@ -26,6 +26,9 @@ MAX_WAKES = 64
 QUEUES = {
     Job.Kind.RUN: Job.Queue.RUN,
     Job.Kind.INSTALL: Job.Queue.BUILD,
+    Job.Kind.RESOLVE: Job.Queue.BUILD,
+    Job.Kind.FIND_ENDS: Job.Queue.BUILD,
+    Job.Kind.BISECT: Job.Queue.RUN,
     Job.Kind.REMOVE: Job.Queue.BUILD,
 }
 
@@ -39,6 +42,7 @@ def enqueue(
     *,
     case: Case | None = None,
     toolchain: Toolchain | None = None,
+    bisection: Bisection | None = None,
     after: Job | None = None,
     user: User | None = None,
     priority: Job.Priority = Job.Priority.CLICK,
@@ -54,6 +58,7 @@ def enqueue(
         "toolchain": toolchain,
     }
     fields |= {"after": after, "user": user, "priority": priority, "arguments": arguments}
+    fields["bisection"] = bisection
     job, created = Job.objects.active().get_or_create(key=key, defaults=fields)
     if not created and priority < job.priority:
         Job.objects.filter(pk=job.pk).update(priority=priority)
@@ -165,6 +170,9 @@ def _gave_up(job: Job, error: str) -> None:
     if job.kind == Job.Kind.INSTALL:
         installing = Toolchain.objects.filter(jobs=job, state=Toolchain.State.INSTALLING)
         installing.update(state=Toolchain.State.FAILED, error=error)
+    elif job.bisection_id:
+        running = Bisection.objects.filter(pk=job.bisection_id, state=Bisection.State.RUNNING)
+        running.update(state=Bisection.State.FAILED, error=error)
 
 
 def _wake_for(jobs: QuerySet[Job]) -> None:

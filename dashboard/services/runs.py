@@ -31,13 +31,19 @@ def request(
             Job.Kind.RUN,
             case=cases.runnable(case),
             toolchain=toolchain,
-            after=toolchains.installing(toolchain),
+            after=_install_of(toolchain),
             user=user,
             priority=priority,
             again=again,
         )
-        for toolchain in (Toolchain.objects.usable() if on is None else on)
+        for toolchain in (Toolchain.objects.pinned() if on is None else on)
     ]
+
+
+def _install_of(toolchain: Toolchain) -> Job | None:
+    if toolchain.state == Toolchain.State.EVICTED:
+        toolchains.add(toolchain.spec, pinned=False)
+    return toolchains.installing(toolchain)
 
 
 @transaction.atomic

@@ -1,15 +1,16 @@
 """Which toolchains a home has, and in what state."""
 
 import re
+from dataclasses import replace
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from dashboard.domain.errors import InputError
-from dashboard.domain.toolchain import Installed, Spec
-from dashboard.models import Job, Toolchain
-from dashboard.services import jobs
+from dashboard.domain.toolchain import Installed, Source, Spec
+from dashboard.models import Bisection, Case, Commit, Job, Toolchain
+from dashboard.services import commits, jobs
 
 # What stands in for a default toolchain on a host that has no such Debian package.
 STAND_INS = {"debian:19": "conda:19.1.7"}
@@ -22,25 +23,65 @@ def named(text: str) -> Toolchain:
     return Toolchain.objects.get_or_create(spec=str(spec), defaults=defaults)[0]
 
 
+def of_commit(commit: Commit) -> Toolchain:
+    defaults = {"state": Toolchain.State.REMOVED, "commit": commit, "pinned": False}
+    spec = str(Spec(Source.COMMIT, commit.hash))
+    return Toolchain.objects.get_or_create(
+        spec=spec, defaults={**defaults, "rank": _rank("", commit)}
+    )[0]
+
+
 def known(text: str) -> Toolchain:
-    toolchain = Toolchain.objects.listed().filter(spec=str(Spec.parse(text))).first()
+    spec = Spec.parse(text)
+    commit = commits.by_hash(spec.name) if spec.source is Source.COMMIT else None
+    toolchain = (
+        Toolchain.objects.listed()
+        .filter(spec=str(replace(spec, name=commit.hash) if commit else spec))
+        .first()
+    )
     if toolchain is None:
         raise InputError(f"{text} is not among this home's toolchains.")
     return toolchain
 
 
+def add_commit(
+    revision: str, user: User | None, case: Case | None = None, *, run: bool = False
+) -> Job:
+    """Only a worker can ask git what a revision means. It then builds it and runs `case` on it."""
+    spec = str(Spec.parse(f"{Source.COMMIT}:{revision}"))
+    return jobs.enqueue(Job.Kind.RESOLVE, case=case, user=user, spec=spec, run=run)
+
+
 @transaction.atomic
-def add(text: str, user: User | None = None, *, is_default: bool = False) -> Toolchain:
+def add(
+    text: str,
+    user: User | None = None,
+    *,
+    is_default: bool = False,
+    pinned: bool = True,
+    bisection: Bisection | None = None,
+) -> Toolchain:
     toolchain = named(text)
-    if toolchain.state != Toolchain.State.READY:
+    pin(toolchain, toolchain.pinned or pinned)
+    # A bisection asks only for what the store lacks, whatever the row says.
+    if (toolchain.state != Toolchain.State.READY or bisection) and not installing(toolchain):
+        jobs.enqueue(
+            Job.Kind.INSTALL,
+            toolchain=toolchain,
+            user=user,
+            bisection=bisection,
+            after=toolchain.jobs.active().filter(kind=Job.Kind.REMOVE).first(),
+            default=is_default,
+            retry=toolchain.state == Toolchain.State.BROKEN,
+        )
         toolchain.state, toolchain.error = Toolchain.State.INSTALLING, ""
         toolchain.save(update_fields=["state", "error"])
-        if not installing(toolchain):
-            removal = toolchain.jobs.active().filter(kind=Job.Kind.REMOVE).first()
-            jobs.enqueue(
-                Job.Kind.INSTALL, toolchain=toolchain, user=user, after=removal, default=is_default
-            )
     return toolchain
+
+
+def pin(toolchain: Toolchain, pinned: bool) -> None:
+    toolchain.pinned = pinned
+    toolchain.save(update_fields=["pinned"])
 
 
 def add_defaults() -> list[Toolchain]:
@@ -60,8 +101,29 @@ def record_installed(toolchain: Toolchain, installed: Installed) -> None:
         toolchain.state, toolchain.error = Toolchain.State.READY, ""
         toolchain.version, toolchain.fingerprint = installed.version, installed.fingerprint
         toolchain.manifest, toolchain.installed = installed.to_json(), installed
-        toolchain.rank = _rank(installed.version)
-        toolchain.save()
+        toolchain.rank = _rank(installed.version, toolchain.commit if toolchain.is_built else None)
+        fields = ["state", "error", "version", "fingerprint", "manifest", "rank", "build_seconds"]
+        toolchain.save(update_fields=fields)
+
+
+def record_inputs(toolchain: Toolchain, inputs: str) -> None:
+    if toolchain.inputs != inputs:
+        toolchain.inputs = inputs
+        toolchain.save(update_fields=["inputs"])
+
+
+def record_broken(toolchain: Toolchain, error: str, log: str) -> None:
+    toolchain.state, toolchain.error = Toolchain.State.BROKEN, error.replace("\0", "")
+    toolchain.build_log = log.replace("\0", "")
+    toolchain.save(update_fields=["state", "error", "build_log"])
+
+
+def record_evicted(evicted: list[Toolchain]) -> None:
+    Toolchain.objects.filter(pk__in=[t.pk for t in evicted]).update(state=Toolchain.State.EVICTED)
+
+
+def place(release: Toolchain, branch_point: Commit) -> None:
+    Toolchain.objects.filter(pk=release.pk).update(commit=branch_point)
 
 
 @transaction.atomic
@@ -78,6 +140,8 @@ def remove(toolchain: Toolchain, user: User | None = None) -> None:
     jobs.enqueue(Job.Kind.REMOVE, toolchain=toolchain, user=user)
 
 
-def _rank(version: str) -> str:
+def _rank(version: str, commit: Commit | None = None) -> str:
+    """Main calls itself 22.0.0git between the branches for 21.1 and 22.1, so versions sort both."""
     numbers = re.match(r"(\d+)(?:\.(\d+)\.(\d+))?", version)
-    return ".".join(part.zfill(3) for part in numbers.groups("999")) if numbers else "999"
+    rank = ".".join(part.zfill(3) for part in numbers.groups("999")) if numbers else "999"
+    return f"{rank}.{commit.position or 0:09}" if commit else rank

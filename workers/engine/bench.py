@@ -36,6 +36,7 @@ class Bench:
     toolchain: Installed
     opt_limits: Limits = OPT_LIMITS
     runner_limits: Limits = RUNNER_LIMITS
+    lease: object = None  # keeps the toolchain from eviction for as long as this bench exists
 
     def lower(self, ir: bytes, stages: Sequence[Stage]) -> Lowering:
         if unknown := self.unknown_pass(stages):

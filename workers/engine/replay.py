@@ -19,28 +19,36 @@ HEAP_FILLS = (85, 170)
 
 def replay(bench: Bench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
     """One result for each of the case's sides."""
-    plain = plain_runs(case.varies)
-    return each(lambda side: replay_side(bench, case.program, side, plain, lower_twice), case.sides)
+    fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
+    lowerings = 2 if lower_twice else 1
+    return each(lambda side: replay_side(bench, case.program, side, fills, lowerings), case.sides)
+
+
+def sample(bench: Bench, case: CaseData, rounds: int, *, lower_each: bool = False) -> list[Result]:
+    """The usual five runs, so many times over, to measure how often something goes wrong."""
+    fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
+    lowerings = len(fills) if lower_each else 1
+    return each(lambda side: replay_side(bench, case.program, side, fills, lowerings), case.sides)
 
 
 def replay_side(
-    bench: Bench, program: str, side: Side, plain: int, lower_twice: bool = False
+    bench: Bench, program: str, side: Side, fills: Sequence[int | None], times_lowered: int = 1
 ) -> Result:
     lowerings = [bench.lower(program.encode(), side.pipeline.stages)]
-    if lower_twice and not lowerings[0].failure:
+    while len(lowerings) < times_lowered and not lowerings[-1].failure:
         lowerings.append(bench.lower(program.encode(), side.pipeline.stages))
     commands = tuple(command for lowering in lowerings for command in lowering.commands)
     if lowerings[-1].failure:
         return Result(failure=lowerings[-1].failure, commands=commands)
 
-    distinct = list(dict.fromkeys(lowering.ir for lowering in lowerings))
-    runs = run_many(bench, distinct, side.pipeline, [*[None] * plain, *HEAP_FILLS])
+    lowered = [lowering.ir for lowering in lowerings]
+    runs = run_many(bench, lowered, side.pipeline, fills)
     result = Result(
         outputs=tally(runs),
         failure=next((run.failure for run in runs if run.failure), None),
         commands=commands + tuple(run.command for run in runs),
         runs=len(runs),
-        lowering_varies=len(distinct) > 1,
+        lowering_varies=len(set(lowered)) > 1,
     )
     return checked(bench, side, result)
 

@@ -2,29 +2,17 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import connection
 
 from dashboard.models import Case, Toolchain, Verdict
 from dashboard.services import cases, runs
-from workers.jobs.context import Context
-from workers.jobs.run import run_case
+from workers.jobs.context import Context, Nested
+from workers.jobs.run import run_revision
 from workers.jobs.toolchains import bench_for
 
 CellKey = tuple[int, int]  # a case's number and a toolchain's id
-
-
-class _Quiet:
-    """One cell's context. The batch reports progress for all of them."""
-
-    def progress(self, step: str, fraction: float | None = None) -> None: ...
-
-    def log(self, text: str) -> None: ...
-
-    def finishing(self) -> AbstractContextManager[None]:
-        return transaction.atomic()
 
 
 def run_all(
@@ -35,15 +23,17 @@ def run_all(
     again: bool = False,
     may_adapt: bool = True,
 ) -> dict[CellKey, Verdict]:
-    benches = {
-        toolchain.pk: (toolchain, bench_for(toolchain, context.progress)) for toolchain in on
-    }
+    benches = {toolchain.pk: (toolchain, bench_for(toolchain, context)) for toolchain in on}
     verdicts: dict[CellKey, Verdict] = {}
 
     def run_cell(cell: CellKey) -> Verdict:
         try:
-            return run_case(
-                cases.find(cell[0]), *benches[cell[1]], _Quiet(), again=again, may_adapt=may_adapt
+            return run_revision(
+                cases.find(cell[0]).current,
+                *benches[cell[1]],
+                Nested(context),
+                again=again,
+                may_adapt=may_adapt,
             )
         finally:
             connection.close()

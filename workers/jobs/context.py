@@ -1,13 +1,16 @@
 """What a job's function is given, whether a worker or a command calls it."""
 
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from django.conf import settings
+from django.db import transaction
 
 from workers.engine.sandbox import Sandbox
+from workers.toolchains.git import Mirror
 from workers.toolchains.programs import bubblewrap
 from workers.toolchains.store import Store
 
@@ -20,6 +23,26 @@ class Context(Protocol):
 
     def finishing(self) -> AbstractContextManager[None]:
         """The transaction in which the job records its outcome, and ends."""
+
+
+@dataclass(frozen=True)
+class Nested:
+    """For one part of a larger job: it records its outcome without ending the job."""
+
+    outer: Context
+
+    def progress(self, step: str, fraction: float | None = None) -> None:
+        """The larger job says where it is."""
+
+    def log(self, text: str) -> None:
+        self.outer.log(text)
+
+    def finishing(self) -> AbstractContextManager[None]:
+        return transaction.atomic()
+
+
+def mirror() -> Mirror:
+    return Mirror(store(), settings.LLVM_REPO)
 
 
 def store() -> Store:

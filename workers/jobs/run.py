@@ -6,7 +6,7 @@ from dataclasses import replace
 from dashboard.domain import result
 from dashboard.domain.case import CaseData
 from dashboard.domain.verdict import judge
-from dashboard.models import Case, Job, Revision, Toolchain, Verdict
+from dashboard.models import Job, Revision, Toolchain, Verdict
 from dashboard.services import cases, runs
 from workers.engine.adapt import Adapted, adapt
 from workers.engine.bench import Bench
@@ -20,12 +20,14 @@ UNTESTABLE = result.Verdict.UNTESTABLE
 def run(job: Job, context: Context) -> None:
     assert job.case
     toolchain = usable_toolchain(job)
-    bench = bench_for(toolchain, context.progress)
-    run_case(job.case, toolchain, bench, context, again=job.arguments["again"])
+    bench = bench_for(toolchain, context)
+    run_revision(
+        cases.runnable(job.case).current, toolchain, bench, context, again=job.arguments["again"]
+    )
 
 
-def run_case(
-    case: Case,
+def run_revision(
+    revision: Revision,
     toolchain: Toolchain,
     bench: Bench,
     context: Context,
@@ -33,7 +35,6 @@ def run_case(
     again: bool = False,
     may_adapt: bool = True,
 ) -> Verdict:
-    revision = cases.runnable(case).current
     if not again and (verdict := runs.stored(revision, toolchain, may_adapt=may_adapt)):
         with context.finishing():
             runs.show(verdict)

@@ -1,33 +1,84 @@
-"""Installing and removing toolchains."""
+"""Installing, building and removing toolchains."""
 
-from dashboard.domain.errors import InputError, NotOfferedError
-from dashboard.domain.progress import Progress
+import hashlib
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from django.conf import settings
+
+from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
+from dashboard.domain.progress import silent
+from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models import Job, Toolchain
-from dashboard.services import runs, toolchains
+from dashboard.services import bisections, runs, toolchains
 from workers.engine.bench import Bench
-from workers.jobs.context import Context, sandbox, store
+from workers.jobs import history
+from workers.jobs.context import Context, mirror, sandbox, store
+from workers.toolchains import eviction
+from workers.toolchains.build import Builder
 
 
-def bench_for(toolchain: Toolchain, progress: Progress) -> Bench:
-    """The toolchain, ready to run. It is installed first if the store lacks it."""
-    installed = store().install(toolchain.parsed, sandbox(), progress)
+def named(text: str, context: Context) -> Toolchain:
+    """The row for a spec, with a commit's name resolved to its hash."""
+    spec = Spec.parse(text)
+    if spec.source is Source.COMMIT:
+        return toolchains.of_commit(history.resolve(spec.name, context.progress))
+    return toolchains.named(text)
+
+
+def bench_for(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> Bench:
+    """The toolchain, ready to run and safe from eviction. It is installed first if need be."""
+    spec = _in_store(toolchain)
+    lease = store().lease(spec)
+    is_new = store().find(spec) is None
+    try:
+        if spec.source is Source.COMMIT:
+            installed = _build(toolchain, spec, context, bisection_id)
+        else:
+            installed = store().install(spec, sandbox(), context.progress)
+    except BrokenBuildError as error:
+        toolchains.record_broken(toolchain, str(error), error.log)
+        raise
     toolchains.record_installed(toolchain, installed)
-    return Bench(sandbox(), installed)
+    eviction.set_pin(store().folder(spec), _this_home(), toolchain.pinned)
+    if is_new:
+        _make_room()
+    return Bench(sandbox(), installed, lease=lease)
+
+
+def is_at_hand(toolchain: Toolchain) -> bool:
+    """Whether using it needs no build."""
+    spec = _in_store(toolchain)
+    return store().find(spec) is not None or store().known_failure(spec) is not None
 
 
 def usable_toolchain(job: Job) -> Toolchain:
     toolchain = job.toolchain
     assert toolchain
-    if toolchain.state in (Toolchain.State.FAILED, Toolchain.State.REMOVED):
-        raise InputError(f"{toolchain} is not installed. {toolchain.error}")
+    if toolchain.state in (Toolchain.State.FAILED, Toolchain.State.BROKEN, Toolchain.State.REMOVED):
+        raise InputError(f"{toolchain.label} is not installed. {toolchain.error}")
     return toolchain
+
+
+def resolve(job: Job, context: Context) -> None:
+    """Adds `commit:REV` for the browser, which cannot ask git itself."""
+    toolchain = named(job.arguments["spec"], context)
+    with context.finishing():
+        toolchain = toolchains.add(toolchain.spec, job.user)
+        if job.case:
+            runs.request(job.case, [toolchain], user=job.user)
+        elif job.arguments["run"]:
+            runs.request_missing(toolchain, job.user)
 
 
 def install(job: Job, context: Context) -> None:
     toolchain = job.toolchain
     assert toolchain
+    if job.arguments["retry"]:
+        store().forget_failure(_in_store(toolchain))
     try:
-        installed = store().install(toolchain.parsed, sandbox(), context.progress)
+        bench_for(toolchain, context, job.bisection_id)
     except NotOfferedError as error:
         if not job.arguments["default"]:
             raise
@@ -36,11 +87,63 @@ def install(job: Job, context: Context) -> None:
             toolchains.forget(toolchain)
             if stand_in := toolchains.STAND_INS.get(toolchain.spec):
                 runs.request_missing(toolchains.add(stand_in))
-    else:
-        with context.finishing():
-            toolchains.record_installed(toolchain, installed)
 
 
 def remove(job: Job, context: Context) -> None:
     assert job.toolchain
-    store().remove(job.toolchain.parsed)
+    remove_files(job.toolchain)
+
+
+def remove_files(toolchain: Toolchain) -> None:
+    sharing = (
+        Toolchain.objects.listed().built().filter(inputs=toolchain.inputs).exclude(pk=toolchain.pk)
+    )
+    if not toolchain.is_built or (toolchain.inputs and not sharing.exists()):
+        store().remove(_stored_as(toolchain))
+
+
+def _builder() -> Builder:
+    return Builder(mirror(), settings.CMAKE_FLAGS, settings.BUILD_JOBS, settings.BUILD_TREES)
+
+
+def _in_store(toolchain: Toolchain) -> Spec:
+    """A build is stored under its inputs, which change with the recipe and the flags too."""
+    if toolchain.is_built:
+        if mirror().find(toolchain.parsed.name) is None:  # the store is a cache, and may be new
+            mirror().fetch(silent)
+        toolchains.record_inputs(toolchain, _builder().key(toolchain.parsed.name))
+    return _stored_as(toolchain)
+
+
+def _stored_as(toolchain: Toolchain) -> Spec:
+    return (
+        replace(toolchain.parsed, name=toolchain.inputs) if toolchain.is_built else toolchain.parsed
+    )
+
+
+def _build(
+    toolchain: Toolchain, spec: Spec, context: Context, bisection_id: int | None
+) -> Installed:
+    def fetch(scratch: Path, target: Path) -> None:
+        started = time.monotonic()
+        if bisection_id:
+            bisections.count_build(bisection_id)
+        _builder().build(toolchain.parsed.name, target, context.progress, context.log)
+        toolchain.build_seconds = time.monotonic() - started
+
+    return store().find(spec) or store().add(spec, fetch, sandbox(), context.progress)
+
+
+def _this_home() -> str:
+    return hashlib.sha256(settings.SECRET_KEY.encode()).hexdigest()[:12]
+
+
+def _make_room() -> None:
+    ready = Toolchain.objects.listed().filter(state=Toolchain.State.READY)
+    folders: dict[Path, list[Toolchain]] = {}
+    for toolchain in ready:
+        folders.setdefault(store().folder(_stored_as(toolchain)), []).append(toolchain)
+    for folder, sharing in folders.items():
+        eviction.set_pin(folder, _this_home(), any(toolchain.pinned for toolchain in sharing))
+    for folder in eviction.evict(store(), settings.STORE_BYTES):
+        toolchains.record_evicted(folders.get(folder, []))

@@ -15,7 +15,7 @@ from django.db import DatabaseError, InterfaceError, close_old_connections, conn
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
-from workers.jobs import run, toolchains
+from workers.jobs import bisect, run, toolchains
 from workers.jobs.context import Context
 
 REPORT_EVERY = 0.3
@@ -24,6 +24,9 @@ logger = logging.getLogger(__name__)
 FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
     Job.Kind.RUN: run.run,
     Job.Kind.INSTALL: toolchains.install,
+    Job.Kind.RESOLVE: toolchains.resolve,
+    Job.Kind.FIND_ENDS: bisect.find_ends,
+    Job.Kind.BISECT: bisect.bisect,
     Job.Kind.REMOVE: toolchains.remove,
 }
 

@@ -102,4 +102,9 @@ class Command(BaseCommand):
 
 def _cell(value: object) -> str:
     text = "\n".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return printable(text)
+
+
+def printable(text: str) -> str:
+    """A stranger's text must not steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

@@ -4,18 +4,21 @@ A toolchain is made in a scratch folder under a lock and renamed into place, so 
 or absent.
 """
 
+import fcntl
 import hashlib
 import json
+import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from typing import IO
 
-from filelock import FileLock, Timeout
-
-from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
 from dashboard.domain.progress import Progress, silent
 from dashboard.domain.toolchain import Installed, Source, Spec
 from workers.engine.sandbox import Sandbox
@@ -47,9 +50,15 @@ class Store:
     def add(self, spec: Spec, fetch: Fetch, sandbox: Sandbox, progress: Progress) -> Installed:
         folder = self.folder(spec)
         with self.workspace(folder.name, progress) as scratch:
+            if failure := self.known_failure(spec):
+                raise failure
             if not self.find(spec):  # another process may have held the lock for the same reason
                 staged = scratch / "staged"
-                fetch(scratch, staged)
+                try:
+                    fetch(scratch, staged)
+                except BrokenBuildError as error:
+                    self._failure_file(spec).write_text(json.dumps([str(error), error.log]))
+                    raise
                 progress("Checking the tools")
                 contents = [*staged.glob("bin/*"), *staged.glob("lib/*")]
                 installed = survey(sandbox, files.find_tools(staged), files.fingerprint(contents))
@@ -75,10 +84,8 @@ class Store:
 
     def remove(self, spec: Spec) -> None:
         """Of a `path:` toolchain, only our notes are removed."""
-        folder = self.folder(spec)
-        with self.workspace(folder.name, silent) as scratch:
-            if folder.exists():
-                folder.rename(scratch / "removed")
+        self.forget_failure(spec)
+        self._discard(self.folder(spec))
 
     def folder(self, spec: Spec) -> Path:
         is_path = spec.source is Source.PATH
@@ -102,16 +109,54 @@ class Store:
 
     @contextmanager
     def lock(self, name: str, progress: Progress) -> Iterator[None]:
-        lock = FileLock(self.root / ".locks" / name)
-        while not lock.is_locked:
-            try:
-                lock.acquire(timeout=1)
-            except Timeout:
-                progress("Waiting for another process that is at the same work")
-        try:
+        with self.any_lock([name], progress):
             yield
-        finally:
-            lock.release()
+
+    @contextmanager
+    def any_lock(self, names: Sequence[str], progress: Progress) -> Iterator[tuple[str, int]]:
+        """The first of these that is free, with its file descriptor."""
+        while True:
+            for name in names:
+                with self._lock_file(name) as file:
+                    if _try_lock(file):
+                        yield name, file.fileno()
+                        return
+            progress("Waiting for another process that is at the same work")
+            time.sleep(0.3)
+
+    def lease(self, spec: Spec) -> object:
+        """Marks the toolchain as just used, and as running until what this returns is dropped."""
+        folder = self.folder(spec)
+        lease = _Lease(self._lock_file(f"{folder.name}.running"))
+        with suppress(FileNotFoundError):
+            os.utime(folder / MANIFEST)
+        return lease
+
+    def remove_if_unused(self, folder: Path) -> bool:
+        with self._lock_file(f"{folder.name}.running") as file:
+            if is_unused := _try_lock(file):
+                self._discard(folder)
+            return is_unused
+
+    def known_failure(self, spec: Spec) -> BrokenBuildError | None:
+        with suppress(FileNotFoundError, json.JSONDecodeError):
+            return BrokenBuildError(*json.loads(self._failure_file(spec).read_text()))
+        return None
+
+    def forget_failure(self, spec: Spec) -> None:
+        self._failure_file(spec).unlink(missing_ok=True)
+
+    def _failure_file(self, spec: Spec) -> Path:
+        return self.root / f"{self.folder(spec).name}.broken"
+
+    def _discard(self, folder: Path) -> None:
+        with self.workspace(folder.name, silent) as scratch:
+            if folder.exists():
+                folder.rename(scratch / "removed")
+
+    def _lock_file(self, name: str) -> IO[bytes]:
+        (self.root / ".locks").mkdir(parents=True, exist_ok=True)
+        return (self.root / ".locks" / name).open("ab")
 
     def _register(self, spec: Spec, sandbox: Sandbox, progress: Progress) -> Installed:
         progress("Checking the tools")
@@ -124,6 +169,20 @@ class Store:
             folder.mkdir(exist_ok=True)
             (scratch / MANIFEST).replace(folder / MANIFEST)
         return installed
+
+
+class _Lease:
+    def __init__(self, file: IO[bytes]) -> None:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        weakref.finalize(self, file.close)
+
+
+def _try_lock(file: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _stamps(paths: list[Path]) -> dict[str, list[int]]:

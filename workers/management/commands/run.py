@@ -5,8 +5,9 @@ from django.core.management.base import CommandParser
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import readable
 from dashboard.models import Case, Toolchain, Verdict
-from dashboard.services import cases, toolchains
+from dashboard.services import cases
 from workers.jobs.batch import run_all
+from workers.jobs.toolchains import named as named_toolchain
 from workers.management import base
 
 
@@ -27,8 +28,8 @@ class Command(base.Command):
             chosen = list(Case.objects.filter(is_draft=False).order_by("pk"))
             for number in Case.objects.filter(is_draft=True).values_list("pk", flat=True):
                 self.stderr.write(f"Case {number} is a draft, and is not run.")
-        specs = options["toolchain"] or Toolchain.objects.usable().values_list("spec", flat=True)
-        named = {spec: toolchains.named(spec) for spec in specs}
+        specs = options["toolchain"] or Toolchain.objects.pinned().values_list("spec", flat=True)
+        named = {spec: named_toolchain(spec, self.terminal) for spec in specs}
         if not named and chosen:
             raise InputError("This home has no toolchain yet. Name one: --toolchain debian:22.")
 

@@ -5,13 +5,12 @@ from django.core.management.base import CommandParser
 from dashboard.domain.errors import InputError
 from dashboard.models import Toolchain
 from dashboard.services import toolchains
-from workers.jobs.context import store
-from workers.jobs.toolchains import bench_for
+from workers.jobs.toolchains import bench_for, named, remove_files
 from workers.management import base
 
 
 class Command(base.Command):
-    help = "Add, list or remove toolchains: debian:22, conda:21.1.8, path:DIR."
+    help = "Add, list or remove toolchains: debian:22, conda:21.1.8, path:DIR, commit:REV."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["add", "list", "remove"])
@@ -22,14 +21,15 @@ class Command(base.Command):
         if bool(specs) == (action == "list"):
             raise InputError("`add` and `remove` take toolchains, and `list` takes none.")
         if action == "add":
-            chosen = [toolchains.named(spec) for spec in specs]
+            chosen = [named(spec, self.terminal) for spec in specs]
             for toolchain in chosen:
-                bench_for(toolchain, self.terminal.progress)
+                toolchains.pin(toolchain, True)
+                bench_for(toolchain, self.terminal)
         elif action == "remove":
             chosen = [toolchains.known(spec) for spec in specs]
             for toolchain in chosen:
                 toolchains.forget(toolchain)
-                store().remove(toolchain.parsed)
+                remove_files(toolchain)
                 toolchain.refresh_from_db()
         else:
             chosen = list(Toolchain.objects.listed())

@@ -1,0 +1,218 @@
+"""Bisection as a pure function: from the probes so far to the next step, or to an outcome.
+
+It searches builds, not commits: each index stands for a run of commits with the same build inputs.
+Index 0 is the good end and the last index the bad end, so a search for a fix is given in reverse.
+
+One bad run proves a build bad. No number of good runs proves one good, so that takes as many as the
+bug's measured rate calls for.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import count, pairwise
+from math import ceil, exp, floor, lgamma, log2
+
+ROUND = 5  # runs come in rounds, so that each probe has the same share of heap fills
+MEASURING_RUNS = 20
+ENOUGH_BAD_RUNS = 10
+GIVE_UP_AFTER = 120  # runs at the bad end without one bad
+RAREST_RATE = 0.05  # for the confidence of "not reproduced"
+MAX_RUNS = 2000
+RISK = 0.01  # of the whole answer being wrong
+FIRST_STRIDE, STRIDE_GROWTH = 128, 4
+ENDS_TRIED = 6
+
+
+class Mark(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    SKIP = "skip"
+
+
+class Purpose(StrEnum):
+    MEASURE = "measure"
+    SEARCH = "search"
+    CONFIRM = "confirm"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All the probes of one build."""
+
+    runs: int = 0
+    bad: int = 0
+    skipped: bool = False
+    confirming_runs: int = 0  # of those above
+    confirming_bad: int = 0
+    mark: Mark | None = None  # a person's word, which overrides the runs
+
+    def plus(self, purpose: Purpose, runs: int, bad: int, skipped: bool = False) -> "Evidence":
+        confirming = purpose is Purpose.CONFIRM
+        return Evidence(
+            self.runs + runs,
+            self.bad + bad,
+            self.skipped or skipped,
+            self.confirming_runs + runs * confirming,
+            self.confirming_bad + bad * confirming,
+            self.mark,
+        )
+
+
+@dataclass(frozen=True)
+class Search:
+    size: int
+    evidence: Mapping[int, Evidence] = field(default_factory=dict)
+    built: Collection[int] = ()  # these cost nothing to probe
+    has_good_end: bool = True  # if not, index 0 is only the start of history
+    # Where releases suggest that it is good and bad. They steer the search and prove nothing.
+    likely: tuple[int | None, int | None] = (None, None)
+
+
+@dataclass(frozen=True)
+class Probe:
+    index: int
+    runs: int
+    purpose: Purpose
+    good: int  # the range so far: the last good index, or -1, and the first bad one
+    bad: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """The change is after `good` and no later than `bad`. All between them could not be tested."""
+
+    good: int  # -1 if no build was good
+    bad: int
+    confidence: float
+
+
+@dataclass(frozen=True)
+class BothEndsBad:
+    pass
+
+
+@dataclass(frozen=True)
+class NotReproduced:
+    confidence: float  # 0 if nothing near the bad end could be tested
+
+
+Outcome = Found | BothEndsBad | NotReproduced
+
+
+def next_step(search: Search) -> Probe | Outcome:
+    measured = _measure(search)
+    if not isinstance(measured, Evidence):
+        return measured
+    needed = runs_needed(measured, search.size)
+    marks = {index: mark_of(evidence, needed) for index, evidence in search.evidence.items()}
+    bad = min((index for index, mark in marks.items() if mark is Mark.BAD), default=None)
+    if bad is None:
+        return NotReproduced(0)
+    if bad == 0:
+        return BothEndsBad()
+    good = max((i for i, mark in marks.items() if mark is Mark.GOOD and i < bad), default=-1)
+
+    def probe(index: int, runs: int, purpose: Purpose) -> Probe:
+        return Probe(index, ROUND * ceil(runs / ROUND), purpose, good, bad)
+
+    unfinished = [index for index, mark in marks.items() if mark is None and good < index < bad]
+    skipped = sorted(i for i, mark in marks.items() if mark is Mark.SKIP and good < i < bad)
+    index = unfinished[0] if unfinished else _choose(search, good, bad, skipped)
+    if index is not None:
+        return probe(index, needed - search.evidence.get(index, Evidence()).runs, Purpose.SEARCH)
+
+    for index in (good, bad):
+        edge = search.evidence.get(index)
+        is_open = edge and not edge.mark and not edge.confirming_bad
+        if edge and is_open and (index == bad or edge.confirming_runs < needed):
+            return probe(index, needed, Purpose.CONFIRM)
+    # A wrong "good" anywhere leads to a wrong answer, so their risks add up.
+    goods = (search.evidence[i] for i, mark in marks.items() if mark is Mark.GOOD and i < bad)
+    risk = sum(miss_chance(measured, evidence.runs) for evidence in goods if not evidence.mark)
+    return Found(good, bad, max(1 - risk, 0))
+
+
+def mark_of(evidence: Evidence, needed: int) -> Mark | None:
+    """None while it needs more runs."""
+    if evidence.mark:
+        return evidence.mark
+    if evidence.bad:
+        would_not_repeat = evidence.confirming_runs >= 3 * needed and not evidence.confirming_bad
+        return Mark.SKIP if would_not_repeat else Mark.BAD
+    if evidence.skipped:
+        return Mark.SKIP
+    return Mark.GOOD if evidence.runs >= needed else None
+
+
+def miss_chance(measured: Evidence, runs: int) -> float:
+    """That so many runs of a bad build all look good, allowing for error in the measured rate."""
+    bad, good = measured.bad + 1, measured.runs - measured.bad + 1  # a uniform prior
+    return exp(lgamma(good + runs) - lgamma(good) + lgamma(bad + good) - lgamma(bad + good + runs))
+
+
+def runs_needed(measured: Evidence, size: int) -> int:
+    allowed = RISK / (steps_for(size) + 4)
+    return next(
+        n for n in count(ROUND, ROUND) if n >= MAX_RUNS or miss_chance(measured, n) <= allowed
+    )
+
+
+def as_confidence(fraction: float) -> str:
+    """Rounded down, so that it never claims more than was shown."""
+    return f"{floor(fraction * 1000) / 10:g}%"
+
+
+def steps_for(candidates: int) -> int:
+    return ceil(log2(max(candidates, 1)))
+
+
+def _measure(search: Search) -> Evidence | Probe | Outcome:
+    """How often the bug shows at the bad end, or as near to it as can be tested."""
+    for index in [i for n in range(ENDS_TRIED) if (i := search.size - 2**n) >= 0]:
+        evidence = search.evidence.get(index, Evidence())
+        if evidence.mark is Mark.GOOD:
+            return NotReproduced(1)
+        if evidence.mark is Mark.SKIP or (evidence.skipped and not evidence.bad):
+            continue
+        if not evidence.bad and evidence.runs >= GIVE_UP_AFTER:
+            return NotReproduced(1 - (1 - RAREST_RATE) ** evidence.runs)
+        if evidence.bad >= ENOUGH_BAD_RUNS or evidence.runs >= MAX_RUNS:
+            return evidence
+        return Probe(index, MEASURING_RUNS, Purpose.MEASURE, -1, index)
+    return NotReproduced(0)
+
+
+def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | None:
+    def is_open(index: int) -> bool:
+        return good < index < bad and index not in search.evidence
+
+    if search.has_good_end and is_open(0):
+        return 0
+    if free := list(filter(is_open, search.built)):
+        return min(free, key=lambda index: abs(2 * index - good - bad))
+
+    low, high = search.likely
+    low = low if low is not None and is_open(low) else None
+    high = high if high is not None and is_open(high) and high > (low or 0) else None
+    if good < 0 and not search.has_good_end and is_open(0):
+        if low is not None:
+            return low
+        behind = search.size - 1 - min([bad, *skipped])
+        return max(
+            min([high or bad, *skipped]) - max(FIRST_STRIDE, behind * (STRIDE_GROWTH - 1)), 0
+        )
+    if not skipped and (low, high) != (None, None):
+        # A release's own place is built only if the search ends against it.
+        start, end = good if low is None else low, high or bad
+        return (start + end) // 2 if end - start > 1 else high or low
+    return _around_skips([good, *skipped, bad])
+
+
+def _around_skips(known: list[int]) -> int | None:
+    """Close in from both sides. Inside a broken stretch, look only into the larger gaps."""
+    gaps = list(pairwise(known))
+    outer = [gap for gap in (gaps[0], gaps[-1]) if gap[1] - gap[0] > 1]
+    inner = [gap for gap in gaps if gap[1] - gap[0] > max((known[-1] - known[0]) // 6, 1)]
+    start, end = max(outer or inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    return (start + end) // 2 if end else None

@@ -1,0 +1,100 @@
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from dashboard.domain.symptom import Symptom
+from dashboard.models.cases import Revision
+from dashboard.models.commits import Commit
+from dashboard.models.toolchains import Toolchain
+
+
+class Bisection(models.Model):
+    class Find(models.TextChoices):
+        CAUSE = "cause"
+        FIX = "fix"
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        CANCELLED = "cancelled"
+        FAILED = "failed"
+        REJECTED = "rejected"
+
+    class Outcome(models.TextChoices):
+        CULPRIT = "culprit"
+        RANGE = "range"
+        ALWAYS_BAD = "always-bad"
+        NEVER_FIXED = "never-fixed"
+        NOT_REPRODUCED = "not-reproduced"
+
+    revision = models.ForeignKey(Revision, models.CASCADE, related_name="bisections")
+    find = models.CharField(max_length=5, choices=Find)
+    asked_old = models.CharField(max_length=250, blank=True)
+    asked_new = models.CharField(max_length=250, blank=True)
+    # The ends, once resolved. Without an old end, a search for a cause steps back in strides.
+    old = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
+    new = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
+    symptom_data = models.JSONField(null=True)
+
+    state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
+    error = models.TextField(blank=True)
+    builds = models.PositiveIntegerField(default=0)
+    outcome = models.CharField(max_length=15, choices=Outcome, blank=True)
+    commits = models.ManyToManyField(Commit, related_name="bisections")  # the culprit, or the range
+    confidence = models.FloatField(null=True)
+    caveats = models.JSONField(default=list)
+    files_changed = models.JSONField(default=list)
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    created = models.DateTimeField(auto_now_add=True)
+    ended = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(
+                fields=["revision", "find", "asked_old", "asked_new"],
+                condition=models.Q(state="running"),
+                name="one_running_bisection",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Bisection {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("bisection", args=[self.pk])
+
+    @property
+    def symptom(self) -> Symptom | None:
+        return Symptom(**self.symptom_data) if self.symptom_data else None
+
+    @cached_property
+    def culprit(self) -> Commit | None:
+        return self.commits.first() if self.outcome == self.Outcome.CULPRIT else None
+
+
+class Probe(models.Model):
+    """One batch of runs on one commit, or a person's word on it."""
+
+    bisection = models.ForeignKey(Bisection, models.CASCADE, related_name="probes")
+    commit = models.ForeignKey(Commit, models.PROTECT, related_name="+")
+    toolchain = models.ForeignKey(Toolchain, models.PROTECT, null=True, related_name="probes")
+    purpose = models.CharField(max_length=10, blank=True)
+    runs = models.PositiveIntegerField(default=0)
+    bad = models.PositiveIntegerField(default=0)
+    skip = models.TextField(blank=True)
+    adaptations = models.JSONField(default=list)
+    # The range that was open when it was chosen, as places in history.
+    low = models.PositiveIntegerField(null=True)
+    high = models.PositiveIntegerField(null=True)
+    mark = models.CharField(max_length=4, blank=True)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ("id",)
+
+    def __str__(self) -> str:
+        return f"Probe {self.pk}"

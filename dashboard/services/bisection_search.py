@@ -1,0 +1,146 @@
+"""Puts a stored bisection to the pure search, and reads its answers back as commits."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from dashboard.domain import bisection as pure
+from dashboard.models import Bisection, Cell, Commit, Probe, Toolchain
+
+
+class Stretch:
+    """A bisection's commits, as builds that are numbered from the good end to the bad."""
+
+    def __init__(self, bisection: Bisection) -> None:
+        assert bisection.new
+        self.bisection = bisection
+        self.is_fix = bisection.find == Bisection.Find.FIX
+        self.first = bisection.old.place if bisection.old else 0
+        self.last = bisection.new.place
+        changing = self.commits(self.first + 1, self.last).exclude(changes_inputs=False)
+        # Where each run of commits with the same build inputs starts.
+        self.starts = [self.first, *(p or 0 for p in changing.values_list("position", flat=True))]
+
+    def commits(self, first: int, last: int) -> QuerySet[Commit]:
+        return Commit.objects.filter(position__range=(first, last)).order_by("position")
+
+    def index_of(self, commit: Commit | None) -> int | None:
+        if (
+            commit is None
+            or commit.position is None
+            or not self.first <= commit.position <= self.last
+        ):
+            return None
+        return self._turned(bisect_right(self.starts, commit.position) - 1)
+
+    def span(self, index: int) -> tuple[int, int]:
+        """The first and last place of one build's commits."""
+        at = self._turned(index)
+        return self.starts[at], self.starts[at + 1] - 1 if at + 1 < len(self.starts) else self.last
+
+    def between(self, good: int, bad: int) -> tuple[int, int]:
+        """The first and last place at which the change can be."""
+        if self.is_fix:
+            return self.span(bad)[1] + 1, self.span(max(good, 0))[0]
+        return self.span(good)[1] + 1 if good >= 0 else self.first, self.span(bad)[0]
+
+    def commit_to_probe(self, index: int) -> Commit:
+        built = self.built.get(index)
+        return built.commit if built and built.commit else self.commits(*self.span(index))[0]
+
+    @cached_property
+    def built(self) -> dict[int, Toolchain]:
+        states = (Toolchain.State.READY, Toolchain.State.BROKEN, Toolchain.State.INSTALLING)
+        found = Toolchain.objects.listed().built().filter(state__in=states).select_related("commit")
+        return {i: t for t in found if (i := self.index_of(t.commit)) is not None}
+
+    @cached_property
+    def probes(self) -> dict[int, list[Probe]]:
+        """In the order in which the builds were first probed."""
+        grouped: dict[int, list[Probe]] = {}
+        for probe in self.bisection.probes.select_related("commit", "toolchain", "user").defer(
+            "toolchain__manifest"
+        ):
+            if (index := self.index_of(probe.commit)) is not None:
+                grouped.setdefault(index, []).append(probe)
+        return grouped
+
+    @cached_property
+    def cells(self) -> list[tuple[int, Cell]]:
+        """The case's other verdicts in this stretch. A release is where its branch left it."""
+        cells = Cell.objects.filter(verdict__revision=self.bisection.revision_id)
+        found = cells.select_related("toolchain__commit").defer("toolchain__manifest")
+        return [
+            (i, cell) for cell in found if (i := self.index_of(cell.toolchain.commit)) is not None
+        ]
+
+    @cached_property
+    def search(self) -> pure.Search:
+        releases = [(index, cell) for index, cell in self.cells if not cell.toolchain.is_built]
+        bad = min((index for index, cell in releases if cell.misbehaves), default=None)
+        goods = (index for index, cell in releases if cell.is_good and (bad is None or index < bad))
+        return pure.Search(
+            size=len(self.starts),
+            evidence={index: _evidence(probes) for index, probes in self.probes.items()},
+            built=set(self.built),
+            has_good_end=self.bisection.old is not None,
+            likely=(max(goods, default=None), bad),
+        )
+
+    def _turned(self, at: int) -> int:
+        return len(self.starts) - 1 - at if self.is_fix else at
+
+
+def _evidence(probes: list[Probe]) -> pure.Evidence:
+    evidence = pure.Evidence()
+    for probe in probes:
+        if probe.mark:
+            evidence = replace(evidence, mark=pure.Mark(probe.mark))
+        else:
+            evidence = evidence.plus(
+                pure.Purpose(probe.purpose), probe.runs, probe.bad, bool(probe.skip)
+            )
+    return evidence
+
+
+def caveats(stretch: Stretch, found: pure.Found) -> list[str]:
+    """What a person should know before trusting the answer."""
+    notes = []
+    evidence = stretch.search.evidence
+    edges = [[p for p in stretch.probes.get(i, []) if p.toolchain] for i in (found.good, found.bad)]
+    if found.good < 0:
+        notes.append(
+            "No commit in the range could be shown to be good, so the change may lie outside it."
+        )
+    if all(edges):
+        good, bad = edges[0][-1], edges[1][-1]
+        if (
+            good.toolchain
+            and bad.toolchain
+            and good.toolchain.fingerprint == bad.toolchain.fingerprint
+        ):
+            notes.append(
+                "The binaries on both sides of the change are the same. Distrust this answer."
+            )
+        if good.adaptations != bad.adaptations:
+            changed = ", ".join(sorted({*good.adaptations} ^ {*bad.adaptations}))
+            notes.append(
+                f"The case is adapted differently on the two sides ({changed}). That may be what matters."
+            )
+    if any(item.mark for item in evidence.values()):
+        notes.append("It rests on a person's marks, which the confidence takes to be right.")
+    always_shows = all(item.bad == item.runs for item in evidence.values() if item.bad)
+    against = {
+        cell.toolchain.label
+        for index, cell in stretch.cells
+        if cell.toolchain.is_built
+        and (
+            (cell.misbehaves and index <= found.good)
+            or (cell.is_good and always_shows and index >= found.bad)
+        )
+    }
+    if against:
+        notes.append(f"The verdicts on {', '.join(sorted(against))} do not fit a single change.")
+    return notes

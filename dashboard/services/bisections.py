@@ -1,0 +1,195 @@
+"""Starting, steering and ending bisections."""
+
+from dataclasses import asdict, dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from dashboard.domain import bisection as pure
+from dashboard.domain.commit import check_revision
+from dashboard.domain.errors import InputError
+from dashboard.domain.symptom import Symptom, Tally
+from dashboard.models import Bisection, Case, Commit, Job, Probe, Toolchain, Verdict
+from dashboard.services import cases, commits, jobs
+from dashboard.services.bisection_search import Stretch, caveats
+
+State, Outcome = Bisection.State, Bisection.Outcome
+UNMEASURED_BUILD = timedelta(minutes=75)  # a cold build of llvm-project on a few cores
+MAX_FILES = 200
+
+
+@dataclass(frozen=True)
+class Ends:
+    old: str
+    new: str
+
+
+def propose(case: Case, find: str) -> Ends:
+    """The ends that what is known suggests. An empty old end of a cause means: step back."""
+    cells = case.cells.filter(toolchain__commit__position__isnull=False).select_related(
+        "toolchain__commit"
+    )
+    known = [
+        (cell, cell.toolchain.commit) for cell in cells.order_by("toolchain__commit__position")
+    ]
+    bad = [
+        commit for cell, commit in known if commit and cell.misbehaves and cell.toolchain.is_built
+    ]
+    # A release's branch carries backports, so its verdict is the weakest evidence about main.
+    released = [commit for cell, commit in known if commit and cell.misbehaves]
+    reported = commits.by_hash(case.commit)
+    unchecked = case.commit if commits.head() is None else ""
+    bad = bad or ([reported] if reported and reported.position is not None else released)
+    if find == Bisection.Find.FIX:
+        return Ends(bad[-1].hash if bad else unchecked, settings.BRANCH)
+    return Ends("", bad[0].hash if bad else unchecked or settings.BRANCH)
+
+
+def typical_build() -> timedelta:
+    recent = Toolchain.objects.exclude(build_seconds=None).order_by("-pk")[:9]
+    seconds = sorted(s for s in recent.values_list("build_seconds", flat=True) if s is not None)
+    return timedelta(seconds=seconds[len(seconds) // 2]) if seconds else UNMEASURED_BUILD
+
+
+def create(
+    case: Case, find: str, old: str = "", new: str = "", user: User | None = None
+) -> Bisection:
+    """Or the one that is already running with these ends."""
+    if find not in Bisection.Find.values:
+        raise InputError("A bisection finds the cause or the fix.")
+    ends = {"asked_old": old and check_revision(old), "asked_new": new and check_revision(new)}
+    revision = cases.runnable(case).current
+    running = Bisection.objects.filter(state=State.RUNNING)
+    return running.get_or_create(revision=revision, find=find, **ends, defaults={"user": user})[0]
+
+
+@transaction.atomic
+def start(
+    case: Case, find: str, old: str = "", new: str = "", user: User | None = None
+) -> Bisection:
+    bisection = create(case, find, old, new, user)
+    resume(bisection)
+    return bisection
+
+
+@transaction.atomic
+def resume(bisection: Bisection) -> None:
+    this = Bisection.objects.filter(pk=bisection.pk)
+    try:
+        with transaction.atomic():
+            this.update(
+                state=State.RUNNING, error="", outcome="", confidence=None, caveats=[], ended=None
+            )
+    except IntegrityError as error:
+        raise InputError("Another bisection with the same ends is running.") from error
+    bisection.commits.clear()
+    if not bisection.jobs.active().exclude(kind=Job.Kind.INSTALL).exists():
+        carry_on(this.get())
+
+
+def carry_on(bisection: Bisection, after: Job | None = None) -> None:
+    kind = Job.Kind.BISECT if bisection.new_id else Job.Kind.FIND_ENDS
+    case = bisection.revision.case
+    jobs.enqueue(
+        kind,
+        case=case,
+        bisection=bisection,
+        after=after,
+        priority=Job.Priority.BACKGROUND,
+        number=bisection.pk,
+    )
+
+
+@transaction.atomic
+def cancel(bisection: Bisection) -> None:
+    Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING).update(state=State.CANCELLED)
+    for job in bisection.jobs.active().order_by("-pk"):
+        if not job.waiting.active().exists():  # another bisection may need the same build
+            jobs.cancel(job)
+
+
+def fail(bisection: Bisection, error: str) -> None:
+    Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING).update(
+        state=State.FAILED, error=error
+    )
+
+
+def reject(bisection: Bisection) -> None:
+    Bisection.objects.filter(pk=bisection.pk, state=State.DONE).update(state=State.REJECTED)
+
+
+@transaction.atomic
+def mark(probe: Probe, word: str, user: User | None) -> None:
+    """An empty word takes a mark back. The search goes on from what is then known."""
+    if word not in ("", *pure.Mark):
+        raise InputError("A probe is marked good, bad or skip.")
+    probe.bisection.probes.filter(commit=probe.commit).exclude(mark="").delete()
+    if word:
+        Probe.objects.create(bisection=probe.bisection, commit=probe.commit, mark=word, user=user)
+    resume(probe.bisection)
+
+
+def set_ends(bisection: Bisection, old: Commit | None, new: Commit) -> None:
+    bisection.old, bisection.new = old, new
+    bisection.save(update_fields=["old", "new"])
+
+
+def count_build(bisection_id: int) -> None:
+    Bisection.objects.filter(pk=bisection_id).update(builds=F("builds") + 1)
+
+
+def record_symptom(bisection: Bisection, symptom: Symptom) -> None:
+    bisection.symptom_data = asdict(symptom)
+    bisection.save(update_fields=["symptom_data"])
+
+
+def record_probe(
+    stretch: Stretch, step: pure.Probe, toolchain: Toolchain, tally: Tally, verdict: Verdict | None
+) -> None:
+    assert toolchain.commit
+    low, high = stretch.between(step.good, step.bad)
+    Probe.objects.create(
+        bisection=stretch.bisection,
+        commit=toolchain.commit,
+        toolchain=toolchain,
+        purpose=step.purpose,
+        adaptations=verdict.adaptations if verdict else [],
+        low=min(low, high),
+        high=high,
+        **asdict(tally),
+    )
+
+
+def candidates(stretch: Stretch, found: pure.Found) -> list[Commit]:
+    """A commit that changes no build input cannot be the one."""
+    return list(
+        stretch.commits(*stretch.between(found.good, found.bad)).exclude(changes_inputs=False)
+    )
+
+
+@transaction.atomic
+def conclude(stretch: Stretch, outcome: pure.Outcome, files_changed: list[str]) -> None:
+    bisection = stretch.bisection
+    match outcome:
+        case pure.Found():
+            found = candidates(stretch, outcome)
+            is_one = len(found) == 1 and outcome.good >= 0
+            word = Outcome.CULPRIT if is_one else Outcome.RANGE
+            confidence, notes = outcome.confidence, caveats(stretch, outcome)
+        case pure.BothEndsBad():
+            word = Outcome.NEVER_FIXED if stretch.is_fix else Outcome.ALWAYS_BAD
+            found, confidence, notes = [], 1.0, []
+        case pure.NotReproduced():
+            word, found, confidence = Outcome.NOT_REPRODUCED, [], outcome.confidence
+            skips = [
+                probe.skip for probes in stretch.probes.values() for probe in probes if probe.skip
+            ]
+            notes = [f"The bad end could not be tested. {skip}" for skip in skips[:1]]
+    running = Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING)
+    fields = {"outcome": word, "confidence": confidence, "caveats": notes, "ended": timezone.now()}
+    if running.update(state=State.DONE, files_changed=files_changed[:MAX_FILES], **fields):
+        bisection.commits.set(found)

@@ -1,0 +1,122 @@
+"""Carrying out the steps that a bisection asks for."""
+
+from contextlib import suppress
+
+from dashboard.domain import bisection as pure
+from dashboard.domain import result
+from dashboard.domain.errors import BrokenBuildError, InputError
+from dashboard.domain.symptom import Tally, symptom_of, tally
+from dashboard.domain.verdict import judge
+from dashboard.models import Bisection, Job, Toolchain
+from dashboard.services import bisections, runs, toolchains
+from dashboard.services.bisection_search import Stretch
+from workers.engine.replay import sample
+from workers.jobs import history
+from workers.jobs.context import Context, Nested, mirror
+from workers.jobs.run import run_revision
+from workers.jobs.toolchains import bench_for, is_at_hand
+
+
+def find_ends(job: Job, context: Context) -> None:
+    assert job.bisection
+    _resolve_ends(job.bisection, context)
+    with context.finishing():
+        bisections.carry_on(job.bisection)
+
+
+def bisect(job: Job, context: Context) -> None:
+    """Probes until a build is needed, then queues that build and a successor to follow it."""
+    assert job.bisection
+    awaited = job.after.toolchain if job.after else None
+    if awaited and awaited.state == Toolchain.State.FAILED:
+        raise InputError(f"{awaited.label} could not be built. {awaited.error}")
+    if needed := _advance(job.bisection, context):
+        with context.finishing():
+            toolchains.add(needed.spec, pinned=False, bisection=job.bisection)
+            bisections.carry_on(job.bisection, after=toolchains.installing(needed))
+
+
+def bisect_here(bisection: Bisection, context: Context) -> None:
+    """The same, with the builds in this process."""
+    try:
+        if bisection.new is None:
+            _resolve_ends(bisection, context)
+        while needed := _advance(bisection, context):
+            with suppress(BrokenBuildError):
+                bench_for(needed, context, bisection.pk)
+    except InputError as error:
+        # After any other failure it stays running, so that the same command takes it up again.
+        bisections.fail(bisection, str(error))
+        raise
+
+
+def _resolve_ends(bisection: Bisection, context: Context) -> None:
+    history.refresh(context.progress)
+    proposed = bisections.propose(bisection.revision.case, bisection.find)
+    names = (bisection.asked_old or proposed.old, bisection.asked_new or proposed.new)
+    if not names[0] and bisection.find == Bisection.Find.FIX:
+        raise InputError("No commit is known to be bad. Give the old end.")
+    old, new = (
+        history.on_branch(history.resolve(name, context.progress, is_fresh=True)) if name else None
+        for name in names
+    )
+    assert new
+    if old and old.place >= new.place:
+        raise InputError(f"The old end, {old}, must come before the new end, {new}.")
+    history.find_changes(old.place if old else 0, new, context.progress)
+    bisections.set_ends(bisection, old, new)
+
+
+def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
+    """The toolchain that must be built next, or None once the bisection is over."""
+    while True:
+        bisection.refresh_from_db()
+        if bisection.state != Bisection.State.RUNNING:
+            return None
+        stretch = Stretch(bisection)
+        step = pure.next_step(stretch.search)
+        if not isinstance(step, pure.Probe):
+            found = bisections.candidates(stretch, step) if isinstance(step, pure.Found) else []
+            files = (
+                mirror().files_changed(found[0].hash)
+                if len(found) == 1 and found[0].position
+                else []
+            )
+            with context.finishing():
+                bisections.conclude(stretch, step, files)
+            return None
+        toolchain = toolchains.of_commit(stretch.commit_to_probe(step.index))
+        if not is_at_hand(toolchain):
+            return toolchain
+        context.progress(f"Running {toolchain.label} {step.runs} times, to {step.purpose}")
+        _probe(stretch, step, toolchain, Nested(context))
+
+
+def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Context) -> None:
+    bisection, revision = stretch.bisection, stretch.bisection.revision
+    try:
+        bench = bench_for(toolchain, context)
+    except BrokenBuildError as error:
+        bisections.record_probe(stretch, step, toolchain, Tally(skip=str(error)), None)
+        return
+    # The verdict may be a stored one. It only says in which form the case runs here.
+    verdict = run_revision(revision, toolchain, bench, context)
+    if verdict.kind == result.Verdict.UNTESTABLE:
+        bisections.record_probe(
+            stretch, step, toolchain, Tally(skip=f"Untestable. {verdict.reason}"), verdict
+        )
+        return
+    case = verdict.case_data
+    results = sample(
+        bench, case, step.runs // pure.ROUND, lower_each=bool(revision.lowering_varies)
+    )
+    with context.finishing():
+        if bisection.symptom is None and (symptom := symptom_of(case, results)):
+            bisections.record_symptom(bisection, symptom)
+        bisections.record_probe(
+            stretch, step, toolchain, tally(case, bisection.symptom, results), verdict
+        )
+        if judge(case, results).verdict.misbehaves and not verdict.misbehaves:
+            # The usual few runs missed it, and the tables must not go on saying that it agrees.
+            adaptations = verdict.adaptations if verdict.tried_adapting else None
+            runs.show(runs.record(revision, toolchain, case, results, adaptations))

@@ -1,0 +1,64 @@
+"""Keeping the stored history in step with llvm-project, and naming commits in it."""
+
+import re
+
+from django.conf import settings
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.progress import Progress
+from dashboard.models import Commit, Toolchain
+from dashboard.services import commits, toolchains
+from workers.jobs.context import mirror, store
+
+
+def refresh(progress: Progress) -> Commit:
+    """Fetch, store what is new, and give the tracked branch's head."""
+    mirror().fetch(progress)
+    head = mirror().find(f"refs/heads/{settings.BRANCH}")
+    if head is None:
+        raise InputError(
+            f"{settings.LLVM_REPO} has no branch {settings.BRANCH}. See WRONGCODE_BRANCH."
+        )
+    progress("Loading the history")
+    with store().lock(f"history-{mirror().folder.name}", progress):
+        commits.load(mirror().history(head.hash))
+    for release in Toolchain.objects.listed().filter(inputs="", commit=None).exclude(version=""):
+        point = mirror().branch_point(f"llvmorg-{release.version}", head.hash)
+        if point and (commit := commits.by_hash(point)):
+            toolchains.place(release, commit)
+    return commits.store(head)
+
+
+def resolve(revision: str, progress: Progress, *, is_fresh: bool = False) -> Commit:
+    """A hash that is known needs no fetch. A branch or a tag may have moved."""
+    is_hash = re.fullmatch(r"[0-9a-f]{7,40}", revision)
+    if not is_fresh and not (is_hash and commits.by_hash(revision) and mirror().find(revision)):
+        refresh(progress)
+    found = mirror().find(revision)
+    if found is None:
+        raise InputError(f"{settings.LLVM_REPO} has no commit, tag or branch called {revision}.")
+    return commits.store(found)
+
+
+def on_branch(commit: Commit) -> Commit:
+    """The commit itself or, for a release's tag, the place where its branch left the tracked one."""
+    if commit.position is not None:
+        return commit
+    head = commits.head()
+    point = head and mirror().branch_point(commit.hash, head.hash)
+    found = commits.by_hash(point) if point else None
+    if found is None or found.position is None:
+        raise InputError(f"{commit} is not in the first-parent history of {settings.BRANCH}.")
+    return found
+
+
+def find_changes(first: int, last: Commit, progress: Progress) -> None:
+    """Learn which commits from place `first` to `last` change a build input."""
+    unknown = Commit.objects.filter(
+        position__gt=first, position__lte=last.place, changes_inputs=None
+    )
+    oldest, newest = unknown.order_by("position").first(), unknown.order_by("position").last()
+    if oldest and newest:
+        progress("Finding the commits that change a build input")
+        before = Commit.objects.get(position=oldest.place - 1)
+        commits.record_changes(before, newest, mirror().changing_inputs(before.hash, newest.hash))

@@ -1,0 +1,48 @@
+import json
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from dashboard.domain.bisection import as_confidence
+from dashboard.domain.errors import InputError
+from dashboard.models import Bisection
+from dashboard.services import bisections, cases
+from workers.jobs.bisect import bisect_here
+from workers.management import base
+
+
+class Command(base.Command):
+    help = "Find the commit that caused or fixed a case. If it is stopped, run it again to go on."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("case", type=int, metavar="CASE")
+        parser.add_argument("--find", choices=Bisection.Find.values, default="cause")
+        parser.add_argument("--old", default="", metavar="REV", help="default: from what is known")
+        parser.add_argument("--new", default="", metavar="REV", help="default: from what is known")
+
+    def work(self, **options: Any) -> None:
+        case = cases.find(options["case"])
+        bisection = bisections.create(case, options["find"], options["old"], options["new"])
+        bisect_here(bisection, self.terminal)
+        self.terminal.close()
+        bisection.refresh_from_db()
+        if not bisection.outcome:
+            raise InputError(f"{bisection} was {bisection.state}.")
+        commits = list(bisection.commits.order_by("position"))
+        if self.as_json:
+            answer = {
+                name: getattr(bisection, name)
+                for name in ("outcome", "confidence", "builds", "caveats")
+            }
+            answer |= {"commits": [commit.hash for commit in commits], "bisection": bisection.pk}
+            self.stdout.write(json.dumps(answer, indent=2))
+            return
+        sure = as_confidence(bisection.confidence or 0)
+        self.stdout.write(
+            f"{bisection.outcome}, with {sure} confidence, after {bisection.builds} builds"
+        )
+        for line in [
+            *(f"{commit.hash} {commit.subject}" for commit in commits),
+            *bisection.caveats,
+        ]:
+            self.stdout.write(base.printable(line))

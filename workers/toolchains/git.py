@@ -1,0 +1,167 @@
+"""A mirror of llvm-project: its history, and what in it a build depends on."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from dashboard.domain.commit import CommitData, check_revision
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.progress import Progress
+from workers.toolchains.process import stream
+from workers.toolchains.store import Store
+
+# The JIT lives in llvm/, and the test passes in mlir/test/lib.
+INPUTS = ("llvm", "mlir", "cmake", "third-party")
+NOT_INPUTS = (
+    *("llvm/test", "llvm/docs", "llvm/unittests", "llvm/examples", "llvm/utils/gn"),
+    *("mlir/test", "mlir/docs", "mlir/unittests", "mlir/examples"),
+)
+INPUTS_AMONG_THOSE = ("mlir/test/lib", "mlir/test/CMakeLists.txt")
+_OPENED = ("llvm", "llvm/utils", "mlir", "mlir/test")  # folders that are inputs only in part
+_FORMAT = "--format=%H%x1f%ct%x1f%an%x1f%s"
+
+
+@dataclass(frozen=True)
+class Mirror:
+    store: Store
+    url: str
+
+    @property
+    def folder(self) -> Path:
+        return self.store.root / "mirrors" / hashlib.sha256(self.url.encode()).hexdigest()[:16]
+
+    def fetch(self, progress: Progress) -> None:
+        step = "Fetching llvm-project"
+        progress(step)
+        is_local = Path(self.url).exists()
+        if not is_local and not re.match(r"\w+://|[\w.-]+@[\w.-]+:", self.url):
+            raise InputError(f"WRONGCODE_LLVM_REPO is {self.url}, which is no URL and no folder.")
+        with self.store.lock(self.folder.name, progress):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for stale in self.folder.rglob("*.lock"):  # left by a fetch that was killed
+                stale.unlink()
+            self._git("init", "--quiet", "--bare")
+            self._git("config", "--", "remote.origin.url", self.url)
+            # Files are fetched only when a commit is built.
+            partial = [] if is_local else ["--filter=blob:none"]
+            refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
+            said: list[str] = []
+
+            def watch(line: str) -> None:
+                percent = re.search(r"Receiving objects: +(\d+)%", line)
+                said.append(line)
+                progress(step, int(percent[1]) / 100 if percent else None)
+
+            command = self._command("fetch", "--progress", "--prune", *partial, "origin", *refs)
+            if stream(command, watch, _environment()):
+                raise PlatformError(
+                    f"Could not fetch {self.url}: {' '.join(''.join(said[-4:]).split())}"
+                )
+
+    def find(self, revision: str) -> CommitData | None:
+        """Without fetching. A name that several commits answer to is an error."""
+        if not (self.folder / "HEAD").exists():
+            return None
+        wanted = f"{check_revision(revision)}^{{commit}}"
+        done = self._run(
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            wanted,
+            variables={"GIT_NO_LAZY_FETCH": "1"},
+        )
+        if "ambiguous" in done.stderr and (done.returncode or "refname" in done.stderr):
+            raise InputError(f"{revision} is ambiguous in llvm-project. Give more of the hash.")
+        if done.returncode:
+            return None
+        return _commit(self._git("log", "-1", _FORMAT, done.stdout.strip()).rstrip("\n"))
+
+    def history(self, head: str) -> Iterator[CommitData]:
+        """First parents, the newest first. Stop reading at any time."""
+        command = self._command("log", "--first-parent", _FORMAT, head)
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=_environment()) as process:
+            try:
+                for line in process.stdout or ():
+                    yield _commit(line.decode(errors="replace").rstrip("\n"))
+                if process.wait():
+                    raise PlatformError(f"git could not list the history of {head}.")
+            finally:
+                process.kill()
+
+    def changing_inputs(self, old: str, new: str) -> set[str]:
+        """The commits after `old`, up to `new`, that change a build input."""
+        log = ("rev-list", "--first-parent", f"{old}..{new}", "--")
+        most = self._git(*log, *INPUTS, *(f":(exclude){path}" for path in NOT_INPUTS))
+        return {*most.split(), *self._git(*log, *INPUTS_AMONG_THOSE).split()}
+
+    def inputs(self, commit: str) -> str:
+        """Equal for commits whose build inputs are the same trees."""
+        entries = self._git("ls-tree", commit, "--", *INPUTS, *(f"{path}/" for path in _OPENED))
+        kept = [entry for entry in entries.splitlines() if _is_input(entry.partition("\t")[2])]
+        return hashlib.sha256("\n".join(kept).encode()).hexdigest()
+
+    def branch_point(self, name: str, head: str) -> str | None:
+        return self._run("merge-base", "--end-of-options", name, head).stdout.strip() or None
+
+    def files_changed(self, commit: str) -> list[str]:
+        return self._git(
+            "diff-tree", "-r", "--name-only", "--no-renames", f"{commit}^", commit
+        ).splitlines()
+
+    def check_out(self, commit: str, folder: Path) -> None:
+        """Touches only the files that differ from the last checkout, so that Ninja does little."""
+        folder.mkdir(parents=True, exist_ok=True)
+        index = folder.with_suffix(".index")
+        folder.with_suffix(".index.lock").unlink(missing_ok=True)
+        unfinished = folder.with_suffix(".unfinished")
+        if unfinished.exists():  # the index no longer says what is on disk
+            shutil.rmtree(folder)
+            folder.mkdir()
+            index.unlink(missing_ok=True)
+        unfinished.touch()
+        variables = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
+        self._git("read-tree", "--reset", "-u", commit, variables=variables)
+        unfinished.unlink()
+
+    def _command(self, *arguments: str) -> list[str]:
+        if not shutil.which("git"):
+            raise PlatformError("git is missing. Install it to work with commits.")
+        return ["git", "--git-dir", str(self.folder), "-c", "gc.autoDetach=false", *arguments]
+
+    def _run(
+        self, *arguments: str, variables: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        environment = {**_environment(), **(variables or {})}
+        return subprocess.run(
+            self._command(*arguments),
+            env=environment,
+            capture_output=True,
+            errors="replace",
+            check=False,
+        )
+
+    def _git(self, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
+        done = self._run(*arguments, variables=variables)
+        if done.returncode:
+            raise PlatformError(f"git {arguments[0]} failed: {done.stderr.strip()[-300:]}")
+        return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    return {**os.environ, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def _is_input(path: str) -> bool:
+    is_excluded = any(path == other or path.startswith(f"{other}/") for other in NOT_INPUTS)
+    return path in INPUTS_AMONG_THOSE or not (is_excluded or path in _OPENED)
+
+
+def _commit(line: str) -> CommitData:
+    digest, seconds, author, subject = line.replace("\0", "").split("\x1f", 3)
+    return CommitData(digest, subject, author, datetime.fromtimestamp(int(seconds), UTC))

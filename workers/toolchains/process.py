@@ -1,0 +1,43 @@
+"""Runs a long, trusted command, such as git or Ninja, and hands over its lines as they come."""
+
+import os
+import re
+import select
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+
+
+def stream(
+    command: Sequence[str],
+    on_line: Callable[[str], None],
+    environment: Mapping[str, str],
+    keep_open: Sequence[int] = (),
+) -> int:
+    """`on_line` also gets "" in each quiet second. If it raises, the command is stopped."""
+    with subprocess.Popen(
+        # TERM and not KILL, so that Ninja stops its compilers even when we are killed outright.
+        ["setpriv", "--pdeathsig", "TERM", *command],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=keep_open,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        pending = b""
+        try:
+            while True:
+                if not select.select([process.stdout], [], [], 1)[0]:
+                    on_line("")
+                elif chunk := os.read(process.stdout.fileno(), 65536):
+                    *lines, pending = re.split(rb"[\r\n]", pending + chunk)
+                    for line in lines:
+                        on_line(line.decode(errors="replace") + "\n")
+                else:
+                    on_line(pending.decode(errors="replace"))
+                    return process.wait()
+        except BaseException:
+            os.killpg(process.pid, signal.SIGTERM)
+            raise
