@@ -4,8 +4,9 @@ The colours are Okabe and Ito's, which colour-blind readers can tell apart. They
 light and dark; the grey is translucent so that it is quiet in both.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from dashboard.domain.bisection import Mark
 from dashboard.domain.result import Verdict
 from dashboard.models.verdicts import Judged
 
@@ -32,6 +33,12 @@ LOOKS = {
 ON_ANOTHER_VALUE = Look("agrees, on another value", "=?", "#b9c9a6")
 ALL_LOOKS = [*LOOKS.values(), ON_ANOTHER_VALUE]
 
+MARK_LOOKS = {
+    Mark.GOOD: replace(LOOKS[Verdict.AGREES], name="good"),
+    Mark.BAD: replace(LOOKS[Verdict.DIVERGES], name="bad"),
+    Mark.SKIP: Look("skip", "–", "#b4bac3"),
+    None: Look("needs more runs", "?", "#b4bac3"),
+}
 # For distinct outputs, which are told apart by their letters too.
 OUTPUT_COLOURS = ("#9ecbf0", "#f2b27e", "#c3b1e8", "#a9d8a0", "#e8a9b4", "#d9c98f")
 

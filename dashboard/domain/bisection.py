@@ -105,7 +105,7 @@ def next_step(search: Search) -> Probe | Outcome:
     if not isinstance(measured, Evidence):
         return measured
     needed = runs_needed(measured, search.size)
-    marks = {index: mark_of(evidence, needed) for index, evidence in search.evidence.items()}
+    marks = marks_of(search)
     bad = min((index for index, mark in marks.items() if mark is Mark.BAD), default=None)
     if bad is None:
         return NotReproduced(0)
@@ -133,7 +133,14 @@ def next_step(search: Search) -> Probe | Outcome:
     return Found(good, bad, max(1 - risk, 0))
 
 
-def mark_of(evidence: Evidence, needed: int) -> Mark | None:
+def marks_of(search: Search) -> dict[int, Mark | None]:
+    """What each probed build counts as so far."""
+    measured = _measure(search)
+    needed = runs_needed(measured, search.size) if isinstance(measured, Evidence) else MAX_RUNS
+    return {index: _mark_of(evidence, needed) for index, evidence in search.evidence.items()}
+
+
+def _mark_of(evidence: Evidence, needed: int) -> Mark | None:
     """None while it needs more runs."""
     if evidence.mark:
         return evidence.mark

@@ -10,6 +10,12 @@ from dashboard.models.commits import Commit
 from dashboard.models.toolchains import Toolchain
 
 
+class BisectionQuerySet(models.QuerySet["Bisection"]):
+    def for_tables(self) -> "BisectionQuerySet":
+        rows = self.select_related("revision__case").defer("revision__program")
+        return rows.prefetch_related("commits").order_by("-pk")
+
+
 class Bisection(models.Model):
     class Find(models.TextChoices):
         CAUSE = "cause"
@@ -51,6 +57,8 @@ class Bisection(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     ended = models.DateTimeField(null=True)
 
+    objects = BisectionQuerySet.as_manager()
+
     class Meta:
         constraints = (
             models.UniqueConstraint(
@@ -72,7 +80,7 @@ class Bisection(models.Model):
 
     @cached_property
     def culprit(self) -> Commit | None:
-        return self.commits.first() if self.outcome == self.Outcome.CULPRIT else None
+        return self.commits.all()[0] if self.outcome == self.Outcome.CULPRIT else None
 
 
 class Probe(models.Model):

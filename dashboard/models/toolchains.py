@@ -63,6 +63,10 @@ class Toolchain(models.Model):
         return Spec.parse(self.spec)
 
     @property
+    def is_usable(self) -> bool:
+        return self.state not in (self.State.FAILED, self.State.BROKEN, self.State.REMOVED)
+
+    @property
     def is_built(self) -> bool:
         return self.spec.startswith(f"{Source.COMMIT}:")
 

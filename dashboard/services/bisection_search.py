@@ -144,3 +144,22 @@ def caveats(stretch: Stretch, found: pure.Found) -> list[str]:
     if against:
         notes.append(f"The verdicts on {', '.join(sorted(against))} do not fit a single change.")
     return notes
+
+
+def git_log(stretch: Stretch) -> str:
+    """For `git bisect replay`. A build's mark goes to that one of its commits which says most."""
+    words = {pure.Mark.GOOD: "good", pure.Mark.BAD: "bad"}
+    if stretch.is_fix:
+        words = {pure.Mark.GOOD: "new", pure.Mark.BAD: "old"}
+    marks = [(index, mark) for index, mark in pure.marks_of(stretch.search).items() if mark]
+    first_bad = min((index for index, mark in marks if mark is pure.Mark.BAD), default=0)
+    lines = ["git bisect start '--first-parent'"]
+    # Git keeps only the last word on the newer side, so go from the outside in.
+    for index, mark in sorted(marks, key=lambda pair: -abs(2 * pair[0] - 2 * first_bad + 1)):
+        if mark is pure.Mark.GOOD and index > first_bad:
+            continue
+        word = words.get(mark, "skip")
+        span = stretch.span(index)
+        commit = Commit.objects.get(position=span[word in ("good", "old")])
+        lines += [f"# {word}: [{commit.hash}] {commit.subject}", f"git bisect {word} {commit.hash}"]
+    return "\n".join(lines)

@@ -1,6 +1,6 @@
 """Starting, steering and ending bisections."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from datetime import timedelta
 
 from django.conf import settings
@@ -47,6 +47,19 @@ def propose(case: Case, find: str) -> Ends:
     if find == Bisection.Find.FIX:
         return Ends(bad[-1].hash if bad else unchecked, settings.BRANCH)
     return Ends("", bad[0].hash if bad else unchecked or settings.BRANCH)
+
+
+def estimate_builds(find: str, ends: Ends) -> int | None:
+    """At most, unless builds are broken or the search steps far back. None if the ends are unknown."""
+    old, new = (
+        commits.head() if n == settings.BRANCH else commits.by_hash(n) for n in astuple(ends)
+    )
+    if not ends.old and find == Bisection.Find.CAUSE:
+        return 2 + pure.steps_for(pure.FIRST_STRIDE)
+    if not old or not new or old.position is None or new.position is None:
+        return None
+    between = Commit.objects.filter(position__gt=old.position, position__lte=new.position)
+    return 2 + pure.steps_for(between.exclude(changes_inputs=False).count())
 
 
 def typical_build() -> timedelta:

@@ -96,6 +96,11 @@ def report(job: Job) -> None:
     _update(job, step=job.step, fraction=job.fraction, log=job.log)
 
 
+def set_subject(job: Job, toolchain: Toolchain) -> None:
+    """So that the job's page leads on to what it found."""
+    Job.objects.filter(pk=job.pk).update(toolchain=toolchain)
+
+
 @contextmanager
 def finishing(job: Job) -> Iterator[None]:
     """What is written inside counts only if the job ends with it, and is still this worker's."""

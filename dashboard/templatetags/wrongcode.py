@@ -1,6 +1,7 @@
 """Tags and filters that every template may use."""
 
 import shlex
+from datetime import timedelta
 from typing import Any
 
 from django import template
@@ -9,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from dashboard import appearance
+from dashboard.domain.bisection import as_confidence
 from dashboard.models import Job
 from dashboard.models.verdicts import Judged
 from dashboard.views.highlight import highlighted
@@ -16,6 +18,9 @@ from dashboard.views.highlight import highlighted
 register = template.Library()
 register.filter("mlir", highlighted)
 register.filter("shell", shlex.join)
+register.filter("confidence", as_confidence)
+
+_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 @register.simple_tag
@@ -48,6 +53,13 @@ def installs() -> dict[str, Any]:
         .defer("log", "toolchain__manifest")
         .order_by("pk")[:6]
     }
+
+
+@register.filter
+def roughly(duration: timedelta) -> str:
+    seconds = duration.total_seconds()
+    unit, size = next(pair for pair in _UNITS if seconds >= 2 * pair[1] or pair[1] == 1)
+    return f"{max(round(seconds / size), 1)} {unit}"
 
 
 @register.filter

@@ -93,7 +93,7 @@ def matrix(request: HttpRequest) -> HttpResponse:
 
 
 def newest_toolchains(count: int) -> list[Toolchain]:
-    return list(Toolchain.objects.usable().reverse()[:count])[::-1]
+    return list(Toolchain.objects.pinned().reverse()[:count])[::-1]
 
 
 def table_rows(

@@ -13,8 +13,8 @@ from dashboard.domain.case import CaseData, Side
 from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
 from dashboard.domain.summary import Standing, summarise
-from dashboard.models import Case, Cell, Job, Output, Toolchain, Verdict
-from dashboard.services import runs
+from dashboard.models import Bisection, Case, Cell, Job, Output, Toolchain, Verdict
+from dashboard.services import cases, runs, toolchains
 from dashboard.views import diff, outputs
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
@@ -49,6 +49,10 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "tabs": shown,
         "hidden_tabs": len(tabs) - len(shown),
         "chosen": chosen,
+        "bisections": Bisection.objects.for_tables().filter(revision=case.current)[:5],
+        "may_build_reported": case.commit
+        and not case.is_draft
+        and not any(tab.toolchain.spec.startswith(f"commit:{case.commit}") for tab in tabs),
         "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
         "revisions": case.revisions.select_related("author").defer("program").order_by("-number"),
@@ -73,6 +77,12 @@ def run(request: HttpRequest, pk: int) -> HttpResponse:
     on = [get_object_or_404(Toolchain.objects.usable(), pk=chosen)] if chosen else None
     runs.request(get_object_or_404(Case, pk=pk), on, again=True, user=user_of(request))
     return back(request) if "Referer" in request.headers else redirect("case", pk)
+
+
+@action
+def build_reported(request: HttpRequest, pk: int) -> HttpResponse:
+    case = cases.runnable(get_object_or_404(Case, pk=pk))
+    return redirect(toolchains.add_commit(case.commit, user_of(request), case))
 
 
 def program(request: HttpRequest, pk: int) -> HttpResponse:
@@ -147,7 +157,7 @@ def _tabs(case: Case) -> list[Tab]:
     for toolchain in Toolchain.objects.listed():
         cell, job = cells.get(toolchain.pk), newest.get(toolchain.pk)
         is_news = job and (job.is_active or job.state == Job.State.FAILED)
-        if cell or is_news or toolchain.state != Toolchain.State.FAILED:
+        if cell or is_news or (toolchain.pinned and toolchain.is_usable):
             tabs.append(Tab(toolchain, cell, job if is_news else None))
     return tabs
 

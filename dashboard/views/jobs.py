@@ -2,7 +2,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from dashboard.models import Job
-from dashboard.services import jobs
+from dashboard.services import jobs, toolchains
 from dashboard.views.common import Live, action, back, page_of, unchanged
 
 
@@ -21,7 +21,9 @@ def index(request: HttpRequest) -> HttpResponse:
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(pk=pk))  # always drawn again, for the log
-    return render(request, "jobs/job.html", {"live": live, "job": get_object_or_404(Job, pk=pk)})
+    job = get_object_or_404(Job, pk=pk)
+    build = job.kind == Job.Kind.RESOLVE and job.toolchain and toolchains.installing(job.toolchain)
+    return render(request, "jobs/job.html", {"live": live, "job": job, "build": build})
 
 
 @action

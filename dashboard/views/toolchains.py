@@ -2,9 +2,10 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from dashboard.domain.toolchain import Source, Spec
 from dashboard.models import Job, Toolchain
 from dashboard.services import runs, toolchains
-from dashboard.views.common import Live, action, page_of, unchanged, user_of
+from dashboard.views.common import Live, action, back, page_of, unchanged, user_of
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -12,7 +13,7 @@ def index(request: HttpRequest) -> HttpResponse:
     live = Live(request, installs, progress=True)
     if live.is_unchanged:
         return unchanged()
-    page = page_of(request, Toolchain.objects.listed().reverse())
+    page = page_of(request, Toolchain.objects.listed().order_by("-pinned", "-rank", "-spec"))
     active = {job.toolchain_id: job for job in installs.active().defer("log")}
     rows = [(toolchain, active.get(toolchain.pk)) for toolchain in page]
     return render(request, "toolchains/list.html", {"live": live, "page": page, "rows": rows})
@@ -35,10 +36,21 @@ def banner(request: HttpRequest) -> HttpResponse:
 
 @action
 def add(request: HttpRequest) -> HttpResponse:
-    toolchain = toolchains.add(request.POST.get("spec", ""), user_of(request))
+    spec = Spec.parse(request.POST.get("spec", ""))
+    if spec.source is Source.COMMIT:
+        return redirect(
+            toolchains.add_commit(spec.name, user_of(request), run="run" in request.POST)
+        )
+    toolchain = toolchains.add(str(spec), user_of(request))
     if "run" in request.POST:
         runs.request_missing(toolchain, user_of(request))
     return redirect("toolchains")
+
+
+@action
+def pin(request: HttpRequest, pk: int) -> HttpResponse:
+    toolchains.pin(get_object_or_404(Toolchain, pk=pk), request.POST.get("pinned") == "yes")
+    return back(request)
 
 
 @action

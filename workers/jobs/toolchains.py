@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
 from dashboard.domain.progress import silent
 from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models import Job, Toolchain
-from dashboard.services import bisections, runs, toolchains
+from dashboard.services import bisections, jobs, runs, toolchains
 from workers.engine.bench import Bench
 from workers.jobs import history
 from workers.jobs.context import Context, mirror, sandbox, store
@@ -41,7 +42,8 @@ def bench_for(toolchain: Toolchain, context: Context, bisection_id: int | None =
         toolchains.record_broken(toolchain, str(error), error.log)
         raise
     toolchains.record_installed(toolchain, installed)
-    eviction.set_pin(store().folder(spec), _this_home(), toolchain.pinned)
+    is_pinned = toolchain.pinned or _sharing(toolchain).filter(pinned=True).exists()
+    eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
     if is_new:
         _make_room()
     return Bench(sandbox(), installed, lease=lease)
@@ -56,7 +58,7 @@ def is_at_hand(toolchain: Toolchain) -> bool:
 def usable_toolchain(job: Job) -> Toolchain:
     toolchain = job.toolchain
     assert toolchain
-    if toolchain.state in (Toolchain.State.FAILED, Toolchain.State.BROKEN, Toolchain.State.REMOVED):
+    if not toolchain.is_usable:
         raise InputError(f"{toolchain.label} is not installed. {toolchain.error}")
     return toolchain
 
@@ -66,6 +68,7 @@ def resolve(job: Job, context: Context) -> None:
     toolchain = named(job.arguments["spec"], context)
     with context.finishing():
         toolchain = toolchains.add(toolchain.spec, job.user)
+        jobs.set_subject(job, toolchain)
         if job.case:
             runs.request(job.case, [toolchain], user=job.user)
         elif job.arguments["run"]:
@@ -95,11 +98,14 @@ def remove(job: Job, context: Context) -> None:
 
 
 def remove_files(toolchain: Toolchain) -> None:
-    sharing = (
-        Toolchain.objects.listed().built().filter(inputs=toolchain.inputs).exclude(pk=toolchain.pk)
-    )
-    if not toolchain.is_built or (toolchain.inputs and not sharing.exists()):
+    if not toolchain.is_built or (toolchain.inputs and not _sharing(toolchain).exists()):
         store().remove(_stored_as(toolchain))
+
+
+def _sharing(toolchain: Toolchain) -> QuerySet[Toolchain]:
+    """Other commits whose build is the same folder in the store."""
+    others = Toolchain.objects.listed().exclude(pk=toolchain.pk).exclude(inputs="")
+    return others.filter(inputs=toolchain.inputs)
 
 
 def _builder() -> Builder:

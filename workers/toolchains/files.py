@@ -47,7 +47,9 @@ def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Pat
         text=True,
         check=False,  # it fails for a wrapper script, which loads nothing
     ).stdout
-    if missing := sorted(set(re.findall(r"(\S+) => not found", listing))):
+    # A runtime library may count on what the runner has loaded, so only the programs must be whole.
+    programs = re.split(r"^/.*/libmlir_\w+\.so[\d.]*:$", listing, maxsplit=1, flags=re.MULTILINE)[0]
+    if missing := sorted(set(re.findall(r"(\S+) => not found", programs))):
         raise InputError(f"{tools.opt} needs {', '.join(missing)}, which cannot be found.")
     return {name: Path(path) for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
 

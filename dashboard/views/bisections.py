@@ -1,0 +1,114 @@
+"""Starting a bisection, watching it, and steering it."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.charts.bisections import Step, shrinking_range
+from dashboard.domain import bisection as pure
+from dashboard.domain.errors import InputError
+from dashboard.models import Bisection, Case, Job, Probe
+from dashboard.services import bisections, commits
+from dashboard.services.bisection_search import Stretch, git_log
+from dashboard.views.common import Live, action, page_of, unchanged, user_of
+
+MAX_CANDIDATES = 100
+
+
+class EndsForm(forms.Form):
+    old = forms.CharField(max_length=250, required=False, label="Old end")
+    new = forms.CharField(max_length=250, required=False, label="New end")
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    live = Live(request, Job.objects.exclude(bisection=None))
+    if live.is_unchanged:
+        return unchanged()
+    page = page_of(request, Bisection.objects.for_tables())
+    return render(request, "bisections/list.html", {"live": live, "page": page})
+
+
+def start(request: HttpRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    find = Bisection.Find.FIX if request.GET.get("find") == "fix" else Bisection.Find.CAUSE
+    ends = bisections.propose(case, find)
+    form = EndsForm(request.POST or None, initial={"old": ends.old, "new": ends.new})
+    if form.is_valid():
+        try:
+            return redirect(
+                bisections.start(case, find, **form.cleaned_data, user=user_of(request))
+            )
+        except InputError as error:
+            form.add_error(None, str(error))
+    context = {"case": case, "find": find, "form": form, "has_history": commits.head() is not None}
+    return render(request, "bisections/start.html", context | _cost(find, ends))
+
+
+def estimate(request: HttpRequest) -> HttpResponse:
+    ends = bisections.Ends(request.GET.get("old", "").strip(), request.GET.get("new", "").strip())
+    return render(request, "bisections/estimate.html", _cost(request.GET.get("find", ""), ends))
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = Live(request, Job.objects.filter(bisection=pk))  # always drawn again, for the build
+    bisection = get_object_or_404(Bisection, pk=pk)
+    job = bisection.jobs.active().exclude(kind=Job.Kind.INSTALL).first()
+    candidates = bisection.commits.order_by("position")
+    context: dict[str, Any] = {
+        "live": live,
+        "bisection": bisection,
+        "case": bisection.revision.case,
+        "job": job.after if job and job.after and job.after.is_active else job,
+        "symptom": bisection.symptom and bisection.symptom.describe(bisection.revision.data),
+        "candidates": candidates[:MAX_CANDIDATES],
+        "candidate_count": candidates.count(),
+    }
+    ends = filter(None, [bisection.old, bisection.new])
+    if bisection.new and all(end.position is not None for end in ends):
+        context |= _progress(Stretch(bisection))
+    return render(request, "bisections/bisection.html", context)
+
+
+@action
+def steer(request: HttpRequest, pk: int) -> HttpResponse:
+    verbs = {"cancel": bisections.cancel, "resume": bisections.resume, "reject": bisections.reject}
+    if (verb := verbs.get(request.POST.get("do", ""))) is None:
+        raise InputError("A bisection can be cancelled, resumed or rejected.")
+    verb(get_object_or_404(Bisection, pk=pk))
+    return redirect("bisection", pk)
+
+
+@action
+def mark(request: HttpRequest, pk: int) -> HttpResponse:
+    probe = get_object_or_404(Probe, pk=pk)
+    bisections.mark(probe, request.POST.get("mark", ""), user_of(request))
+    return redirect(probe.bisection)
+
+
+def _cost(find: str, ends: bisections.Ends) -> dict[str, Any]:
+    builds, each = bisections.estimate_builds(find, ends), bisections.typical_build()
+    return {
+        "builds": builds,
+        "each": each,
+        "total": each * (builds or 0),
+        "steps_back": not ends.old,
+    }
+
+
+def _progress(stretch: Stretch) -> dict[str, Any]:
+    search, marks = stretch.search, pure.marks_of(stretch.search)
+    steps = [Step(probes, search.evidence[at], marks[at]) for at, probes in stretch.probes.items()]
+    shown: dict[str, Any] = {"steps": steps}
+    if steps:
+        first = min(step.probes[0].commit.place for step in steps)
+        shown["chart"] = shrinking_range(steps, stretch.first if stretch.bisection.old else first)
+    if isinstance(following := pure.next_step(search), pure.Probe):
+        low, high = stretch.between(following.good, following.bad)
+        left = pure.steps_for(following.bad - following.good)
+        shown |= {"commits_left": high - low + 1, "steps_left": left}
+        shown["time_left"] = bisections.typical_build() * left
+    elif isinstance(following, pure.Found):
+        shown["git_log"] = git_log(stretch)
+    return shown
