@@ -19,9 +19,13 @@ HOME = environment.folder("WRONGCODE_HOME", platformdirs.user_data_path("wrongco
 TOOLCHAINS = environment.folder(
     "WRONGCODE_TOOLCHAINS", platformdirs.user_cache_path("wrongcode") / "toolchains"
 )
-DEFAULT_TOOLCHAINS = environment.text(
-    "WRONGCODE_DEFAULT_TOOLCHAINS", "debian:19 conda:20.1.8 conda:21.1.8 debian:22"
-).split()
+DEFAULT_TOOLCHAINS = (
+    environment.text(
+        "WRONGCODE_DEFAULT_TOOLCHAINS", "debian:19 conda:20.1.8 conda:21.1.8 debian:22"
+    )
+    .removeprefix("none")
+    .split()
+)
 SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
 RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
 REDIS_URL = environment.text("REDIS_URL")

@@ -2,16 +2,18 @@ from functools import cache
 
 import hypothesis
 import pytest
+from bs4 import BeautifulSoup
 from django.conf import settings as django_settings
 
 from dashboard.domain.errors import NotOfferedError
 from dashboard.domain.toolchain import Spec
 from dashboard.models import Job
 from dashboard.services import reports, toolchains
+from tests.history import write_history
 from tests.homes import Home
 from tests.local_server import LocalServer
 from tests.postgresql import PostgreSQL
-from tests.support import missing
+from tests.support import missing, tool
 from workers.engine.bench import Bench
 from workers.jobs import context, worker
 
@@ -105,6 +107,23 @@ def work(db):
 
 
 @pytest.fixture
+def llvm(tmp_path, settings):
+    """Writes a history, and makes it the tracked one, here and in any `Home` that is given."""
+    for name in ("cmake", "ninja", "c++", "/usr/lib/llvm-22/bin/mlir-opt"):
+        tool(name)
+
+    def write(home=None, **shape):
+        history = write_history(tmp_path, **shape)
+        settings.LLVM_REPO, settings.TOOLCHAINS = str(history.repo), tmp_path / "store"
+        if home:
+            home.environment["WRONGCODE_LLVM_REPO"] = settings.LLVM_REPO
+            home.environment["WRONGCODE_TOOLCHAINS"] = str(settings.TOOLCHAINS)
+        return history
+
+    return write
+
+
+@pytest.fixture
 def server():
     local = LocalServer()
     yield local
@@ -115,3 +134,33 @@ def server():
 def github(server, settings):
     settings.GITHUB_API = server.url
     return server
+
+
+@pytest.fixture
+def page(admin_client):
+    def get(url):
+        response = admin_client.get(url, follow=True)
+        assert response.status_code == 200
+        return BeautifulSoup(response.content, "html.parser")
+
+    return get
+
+
+@pytest.fixture
+def submit(admin_client, page):
+    """Sends the main form of a page as a browser would, with some fields changed."""
+
+    def post(url, **changes):
+        form = page(url).select_one("main form[method=post]")
+        data = {field["name"]: field.get("value", "") for field in form.select("input[name]")}
+        data |= {
+            field["name"]: field.text.removeprefix("\n").replace("\n", "\r\n")
+            for field in form.select("textarea")
+        }
+        data |= {
+            field["name"]: (field.select_one("[selected]") or field.option)["value"]
+            for field in form.select("select")
+        }
+        return admin_client.post(url, data | changes, follow=True)
+
+    return post

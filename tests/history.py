@@ -5,7 +5,6 @@ nothing until the planted bug, and from then on makes the program print 80 in pl
 share of its runs. What the pass does is decided by C++ code under both llvm/ and mlir/.
 """
 
-import random
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,14 +61,14 @@ PROGRAM = main(
   vector.print %product : i64""",
     "func.func private @clock() -> i64",
 )
-PATHS = {
-    "mlir/serial.cpp": 15,
-    "llvm/serial.cpp": 15,
-    "clang/a.cpp": 40,
-    "llvm/test/a.ll": 15,
-    "mlir/docs/a.md": 8,
-    "mlir/test/Dialect/a.mlir": 7,
-}
+PATHS = (
+    "mlir/serial.cpp",
+    "clang/a.cpp",
+    "llvm/test/a.ll",
+    "llvm/serial.cpp",
+    "mlir/docs/a.md",
+    "mlir/test/Dialect/a.mlir",
+)
 
 
 @dataclass
@@ -86,10 +85,10 @@ class History:
 def write_history(
     folder, length=24, bug_at=13, fixed_at=None, bug_in="mlir", broken=(), percent=100
 ):
-    repo, pause, chance = folder / "llvm-project", folder / "pause", random.Random(1)
+    repo, pause = folder / "llvm-project", folder / "pause"
     stream, before, serials = [], {}, {"mlir/serial.cpp": "", "llvm/serial.cpp": ""}
     for number in range(length):
-        [path] = chance.choices(list(PATHS), list(PATHS.values()))
+        path = PATHS[number % len(PATHS)]
         serials[path] = f"int {path[:4]}Serial = {number};\n"
         slips = bug_at <= number < (fixed_at or length)
         files = serials | {

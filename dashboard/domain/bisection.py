@@ -94,7 +94,7 @@ class BothEndsBad:
 
 @dataclass(frozen=True)
 class NotReproduced:
-    confidence: float  # 0 if nothing near the bad end could be tested
+    confidence: float  # 0 if the bad end itself could not be tested
 
 
 Outcome = Found | BothEndsBad | NotReproduced
@@ -183,7 +183,8 @@ def _measure(search: Search) -> Evidence | Probe | Outcome:
         if evidence.mark is Mark.SKIP or (evidence.skipped and not evidence.bad):
             continue
         if not evidence.bad and evidence.runs >= GIVE_UP_AFTER:
-            return NotReproduced(1 - (1 - RAREST_RATE) ** evidence.runs)
+            is_the_end = index == search.size - 1  # or the bug may start in what was skipped
+            return NotReproduced(is_the_end * (1 - (1 - RAREST_RATE) ** evidence.runs))
         if evidence.bad >= ENOUGH_BAD_RUNS or evidence.runs >= MAX_RUNS:
             return evidence
         return Probe(index, MEASURING_RUNS, Purpose.MEASURE, -1, index)

@@ -31,6 +31,7 @@ def browse(home):
                     or errors.append(request.url)
                 ),
             )
+            page.server = server
             page.goto(server.link)
             yield page
             browser.close()

@@ -35,7 +35,7 @@ _OUR_FAULT = re.compile(
     r"|Killed|[Tt]erminated|signal 9|interrupted by user|memory exhausted|[Oo]ut of memory"
     r"|Cannot allocate memory|bad_alloc|internal compiler error|frontend command failed"
     r"|: not found|command not found|cannot execute|cannot find ['‘]ld|ccache: error"
-    r"|No CMAKE_\w+_COMPILER|not able to compile a simple test|Could NOT find|or higher is required"
+    r"|No CMAKE_\w+_COMPILER|not found in the PATH|not able to compile a simple test|Could NOT find|or higher is required"
     r"|Host \w+ version must be|Host compiler does not support|Permission denied"
 )
 _COMMITS_FAULT = re.compile(r"\berror[: ]|CMake Error|undefined (?:reference|symbol)")
@@ -129,7 +129,7 @@ class _Tree:
             if done := re.match(r"\[(\d+)/(\d+)\]", line):
                 fraction = int(done[1]) / int(done[2])
             elif line:
-                lines.append(line[:1000])
+                lines.append(line.replace(f"{self.source}/", "")[:1000])
             self.log(line)
             self.progress(step, fraction)
 
