@@ -28,6 +28,8 @@ DEFAULT_TOOLCHAINS = (
 )
 SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
 RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
+VALGRIND = environment.switch("WRONGCODE_VALGRIND", default=True)
+REDUCE_SECONDS = environment.number("WRONGCODE_REDUCE_SECONDS", 100)
 REDIS_URL = environment.text("REDIS_URL")
 JOB_LEASE_SECONDS = environment.number("WRONGCODE_JOB_LEASE_SECONDS", 60)
 LLVM_REPO = environment.text("WRONGCODE_LLVM_REPO", "https://github.com/llvm/llvm-project.git")

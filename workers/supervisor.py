@@ -116,7 +116,7 @@ class Supervisor:
             ]
         self.commands |= {
             "web": web_command(f"fd://{self.listener.fileno()}"),
-            "run worker": worker_command("run", settings.RUN_THREADS),
+            "run worker": worker_command("run", settings.RUN_THREADS + 1),
             "build worker": worker_command("build", settings.BUILD_TREES + 2),
             "control worker": worker_command("control", 2),
             "beat": celery_command("beat"),

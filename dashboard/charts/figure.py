@@ -112,7 +112,9 @@ def matrix(
     figure = figure_of(
         [trace],
         height,
-        xaxis=axis(headings, side="top", tickangle=-40 if is_slanted else 0, ticklabeloverflow="allow"),
+        xaxis=axis(
+            headings, side="top", tickangle=-40 if is_slanted else 0, ticklabeloverflow="allow"
+        ),
         yaxis=axis(names, autorange="reversed"),
         margin={"l": 8, "r": 5 * longest if is_slanted else 8, "t": 8, "b": 8},
     )

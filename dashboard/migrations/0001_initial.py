@@ -26,6 +26,21 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Explanation',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('cause', models.CharField(choices=[('compiler-bug', 'compiler-bug'), ('program-ub', 'program-ub'), ('float-rounding', 'float-rounding'), ('unknown', 'unknown')], max_length=15)),
+                ('evidence', models.JSONField()),
+                ('side', models.PositiveSmallIntegerField()),
+                ('position', models.PositiveSmallIntegerField(null=True)),
+                ('first_diverging_pass', models.CharField(blank=True, db_index=True, max_length=200)),
+                ('needed_passes', models.JSONField()),
+                ('ops', models.JSONField()),
+                ('right_output', models.BinaryField(null=True)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Pipeline',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -58,7 +73,20 @@ class Migration(migrations.Migration):
                 ('watched', models.BooleanField(default=True)),
                 ('varies', models.BooleanField(default=False)),
                 ('created', models.DateTimeField(auto_now_add=True)),
+                ('explanation', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='dashboard.explanation')),
                 ('report', models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to='dashboard.report')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Reduction',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('structure', models.JSONField()),
+                ('digest', models.CharField(db_index=True, max_length=64)),
+                ('ops_before', models.PositiveIntegerField()),
+                ('ops_after', models.PositiveIntegerField()),
+                ('is_finished', models.BooleanField()),
+                ('explanation', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, to='dashboard.explanation')),
             ],
         ),
         migrations.CreateModel(
@@ -155,6 +183,21 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Step',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.PositiveSmallIntegerField()),
+                ('name', models.TextField()),
+                ('state', models.CharField(max_length=7)),
+                ('output', models.TextField()),
+                ('packed_ir', models.BinaryField()),
+                ('explanation', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='steps', to='dashboard.explanation')),
+            ],
+            options={
+                'ordering': ('number',),
+            },
+        ),
+        migrations.CreateModel(
             name='Toolchain',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -201,9 +244,9 @@ class Migration(migrations.Migration):
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('run', 'Run'), ('install', 'Install'), ('remove', 'Remove'), ('resolve', 'Resolve'), ('find-ends', 'Find Ends'), ('bisect', 'Bisect')], max_length=20)),
+                ('kind', models.CharField(choices=[('run', 'Run'), ('install', 'Install'), ('remove', 'Remove'), ('resolve', 'Resolve'), ('find-ends', 'Find Ends'), ('bisect', 'Bisect'), ('explain', 'Explain'), ('reduce', 'Reduce')], max_length=20)),
                 ('queue', models.CharField(choices=[('run', 'Run'), ('build', 'Build'), ('control', 'Control')], max_length=10)),
-                ('priority', models.SmallIntegerField(choices=[(0, 'Click'), (10, 'Background')], default=0)),
+                ('priority', models.SmallIntegerField(choices=[(0, 'Click'), (5, 'Long'), (10, 'Background'), (20, 'Follow Up')], default=0)),
                 ('key', models.CharField(max_length=64)),
                 ('arguments', models.JSONField(default=dict)),
                 ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='queued', max_length=10)),
@@ -263,6 +306,11 @@ class Migration(migrations.Migration):
             model_name='result',
             name='verdict',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='results', to='dashboard.verdict'),
+        ),
+        migrations.AddField(
+            model_name='explanation',
+            name='verdict',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, to='dashboard.verdict'),
         ),
         migrations.CreateModel(
             name='Cell',

@@ -1,6 +1,7 @@
 from dashboard.models.bisections import Bisection, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
+from dashboard.models.explanations import Explanation, Reduction, Step
 from dashboard.models.jobs import Job
 from dashboard.models.pipelines import Pipeline
 from dashboard.models.toolchains import Toolchain
@@ -12,14 +13,17 @@ __all__ = [
     "Case",
     "Cell",
     "Commit",
+    "Explanation",
     "Job",
     "Output",
     "Pipeline",
     "Probe",
+    "Reduction",
     "Report",
     "Result",
     "Revision",
     "Side",
+    "Step",
     "Toolchain",
     "Variant",
     "Verdict",

@@ -31,6 +31,8 @@ class Case(models.Model):
     report = models.OneToOneField(Report, models.PROTECT, null=True, blank=True)
     # Null only inside the transaction that makes the case.
     revision = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="+")
+    # The one that speaks for the case: the newest of its current revision.
+    explanation = models.OneToOneField("Explanation", models.SET_NULL, null=True, related_name="+")
     is_draft = models.BooleanField(default=False)
     watched = models.BooleanField(default=True)
     varies = models.BooleanField(default=False)  # ever reported or seen to

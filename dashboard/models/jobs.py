@@ -25,6 +25,8 @@ class Job(models.Model):
         RESOLVE = "resolve"
         FIND_ENDS = "find-ends"
         BISECT = "bisect"
+        EXPLAIN = "explain"
+        REDUCE = "reduce"
 
     class Queue(models.TextChoices):
         RUN = "run"
@@ -40,7 +42,9 @@ class Job(models.Model):
 
     class Priority(models.IntegerChoices):
         CLICK = 0  # someone is waiting
+        LONG = 5  # someone is waiting, and knows that it takes a while
         BACKGROUND = 10
+        FOLLOW_UP = 20
 
     kind = models.CharField(max_length=20, choices=Kind)
     queue = models.CharField(max_length=10, choices=Queue)

@@ -112,7 +112,7 @@ def carry_on(bisection: Bisection, after: Job | None = None) -> None:
         case=case,
         bisection=bisection,
         after=after,
-        priority=Job.Priority.BACKGROUND,
+        priority=Job.Priority.LONG,
         number=bisection.pk,
     )
 

@@ -136,6 +136,6 @@ def _add_revision(
         )
         for position, side in enumerate(data.sides)
     )
-    case.revision, case.is_draft = revision, bool(problems)
+    case.revision, case.is_draft, case.explanation = revision, bool(problems), None
     case.varies |= data.varies
-    case.save(update_fields=["revision", "is_draft", "varies"])
+    case.save(update_fields=["revision", "is_draft", "explanation", "varies"])

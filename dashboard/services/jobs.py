@@ -29,6 +29,8 @@ QUEUES = {
     Job.Kind.RESOLVE: Job.Queue.BUILD,
     Job.Kind.FIND_ENDS: Job.Queue.BUILD,
     Job.Kind.BISECT: Job.Queue.RUN,
+    Job.Kind.EXPLAIN: Job.Queue.RUN,
+    Job.Kind.REDUCE: Job.Queue.RUN,
     Job.Kind.REMOVE: Job.Queue.BUILD,
 }
 
@@ -66,8 +68,9 @@ def enqueue(
     return job
 
 
-def claim_next(queue: str, worker: str) -> Job | None:
-    while pk := _due().filter(queue=queue).order_by("priority", "id").values_list("pk").first():
+def claim_next(queue: str, worker: str, *, only_clicks: bool = False) -> Job | None:
+    due = _due().filter(queue=queue, **({"priority": Job.Priority.CLICK} if only_clicks else {}))
+    while pk := due.order_by("priority", "id").values_list("pk").first():
         if job := claim(pk[0], worker):
             return job
     return None

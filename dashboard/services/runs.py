@@ -11,7 +11,7 @@ from dashboard.domain import result as data
 from dashboard.domain.case import CaseData, plain_runs
 from dashboard.domain.verdict import judge
 from dashboard.models import Case, Cell, Job, Output, Result, Revision, Toolchain, Verdict
-from dashboard.services import cases, jobs, toolchains
+from dashboard.services import cases, explanations, jobs, toolchains
 
 _NEEDS_EVERY_RUN = (data.Verdict.AGREES, data.Verdict.DIVERGES)
 
@@ -125,11 +125,12 @@ def show(verdict: Verdict) -> None:
     if not verdict.tried_adapting and verdict.kind == data.Verdict.UNTESTABLE:
         verdict = _adapted_on(verdict.revision, verdict.toolchain).last() or verdict
     current = Case.objects.select_for_update().filter(revision=verdict.revision_id)
-    if case := current.only("pk").first():
+    if case := current.first():
         copied = {name: getattr(verdict, name) for name in ("kind", "on_right_value", "is_adapted")}
         Cell.objects.update_or_create(
             case=case, toolchain_id=verdict.toolchain_id, defaults={"verdict": verdict, **copied}
         )
+        explanations.follow_up(case, verdict)
 
 
 def _where_to_find_passes(ran: CaseData, toolchain: Toolchain, verdict: data.Verdict) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dashboard.domain.adaptation import pipelines as pipeline_rules
 from dashboard.domain.adaptation.program import first_complaint, ignored_attribute, rewrites
 from dashboard.domain.case import CaseData
+from dashboard.domain.ir import GENERIC
 from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.domain.result import Failure, Verdict
 from workers.engine.bench import Bench
@@ -13,7 +14,6 @@ from workers.engine.parallel import each
 
 MAX_PROGRAM_TRIES = 40
 MAX_PIPELINE_TRIES = 10  # and then up to four neutral endings
-_PARSE_ONLY = ("--mlir-print-op-generic", "--mlir-print-local-scope")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _renamed(bench: Bench, adapted: Adapted) -> Adapted:
 def adapt_program(bench: Bench, case: CaseData) -> Adapted:
     program, names = case.program, []
     switches = {s for p in case.pipelines for stage in p.stages[:1] for s in stage.switches}
-    parse = Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *_PARSE_ONLY))
+    parse = Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *GENERIC))
     seen = {program}
     for _ in range(MAX_PROGRAM_TRIES):
         parsed = bench.lower(program.encode(), [parse])

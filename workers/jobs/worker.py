@@ -15,10 +15,11 @@ from django.db import DatabaseError, InterfaceError, close_old_connections, conn
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
-from workers.jobs import bisect, run, toolchains
+from workers.jobs import bisect, explain, run, toolchains
 from workers.jobs.context import Context
 
 REPORT_EVERY = 0.3
+_PLACES = threading.Semaphore(settings.RUN_THREADS)
 logger = logging.getLogger(__name__)
 
 FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
@@ -27,6 +28,8 @@ FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
     Job.Kind.RESOLVE: toolchains.resolve,
     Job.Kind.FIND_ENDS: bisect.find_ends,
     Job.Kind.BISECT: bisect.bisect,
+    Job.Kind.EXPLAIN: explain.explain,
+    Job.Kind.REDUCE: explain.reduce,
     Job.Kind.REMOVE: toolchains.remove,
 }
 
@@ -37,8 +40,18 @@ def worker_name(pid: int) -> str:
 
 def drain(queue: str) -> None:
     """Do jobs, the most urgent first, until none is due."""
-    while job := jobs.claim_next(queue, worker_name(os.getpid())):
-        perform(job)
+    while True:
+        # The run worker has one thread more than there are places, so a click never waits long.
+        has_place = queue == Job.Queue.RUN and _PLACES.acquire(blocking=False)
+        try:
+            only_clicks = queue == Job.Queue.RUN and not has_place
+            job = jobs.claim_next(queue, worker_name(os.getpid()), only_clicks=only_clicks)
+            if job is None:
+                return
+            perform(job)
+        finally:
+            if has_place:
+                _PLACES.release()
 
 
 def perform(job: Job) -> None:

@@ -84,6 +84,13 @@ class Command(BaseCommand):
     def work(self, **options: Any) -> None:
         raise NotImplementedError
 
+    def print_answer(self, value: object, lines: list[str]) -> None:
+        """The value as JSON, or else the lines."""
+        self.terminal.close()
+        self.stdout.write(
+            json.dumps(value, indent=2) if self.as_json else printable("\n".join(lines))
+        )
+
     def print_rows(self, rows: list[dict[str, Any]], columns: list[str]) -> None:
         """All of each row as JSON, or these columns as a table."""
         self.terminal.close()

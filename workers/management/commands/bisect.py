@@ -1,4 +1,3 @@
-import json
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -24,25 +23,20 @@ class Command(base.Command):
         case = cases.find(options["case"])
         bisection = bisections.create(case, options["find"], options["old"], options["new"])
         bisect_here(bisection, self.terminal)
-        self.terminal.close()
         bisection.refresh_from_db()
         if not bisection.outcome:
             raise InputError(f"{bisection} was {bisection.state}.")
         commits = list(bisection.commits.order_by("position"))
-        if self.as_json:
-            answer = {
-                name: getattr(bisection, name)
-                for name in ("outcome", "confidence", "builds", "caveats")
-            }
-            answer |= {"commits": [commit.hash for commit in commits], "bisection": bisection.pk}
-            self.stdout.write(json.dumps(answer, indent=2))
-            return
+        answer = {
+            name: getattr(bisection, name)
+            for name in ("outcome", "confidence", "builds", "caveats")
+        }
         sure = as_confidence(bisection.confidence or 0)
-        self.stdout.write(
-            f"{bisection.outcome}, with {sure} confidence, after {bisection.builds} builds"
+        self.print_answer(
+            answer | {"commits": [commit.hash for commit in commits], "bisection": bisection.pk},
+            [
+                f"{bisection.outcome}, with {sure} confidence, after {bisection.builds} builds",
+                *(f"{commit.hash} {commit.subject}" for commit in commits),
+                *bisection.caveats,
+            ],
         )
-        for line in [
-            *(f"{commit.hash} {commit.subject}" for commit in commits),
-            *bisection.caveats,
-        ]:
-            self.stdout.write(base.printable(line))

@@ -1,0 +1,48 @@
+"""The first diverging pass, the passes needed, the cause, and the evidence for it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    COMPILER_BUG = "compiler-bug"
+    PROGRAM_UB = "program-ub"
+    FLOAT_ROUNDING = "float-rounding"
+    UNKNOWN = "unknown"
+
+
+class State(StrEnum):
+    """Of a pipeline's prefix, once it is finished and run."""
+
+    GOOD = "good"
+    BAD = "bad"
+    UNKNOWN = "unknown"  # nothing could finish it
+
+
+@dataclass(frozen=True)
+class Evidence:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """The program after one more pass. The first step is the program itself."""
+
+    name: str
+    state: State
+    output: str  # in a few words
+    ir: bytes
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: Cause
+    evidence: tuple[Evidence, ...]
+    side: int  # the pipeline that the steps are of
+    steps: tuple[Step, ...] = ()
+    position: int | None = None  # of the first diverging pass, among that pipeline's
+    first_diverging_pass: str = ""
+    needed_passes: tuple[str, ...] = ()
+    right_output: bytes | None = None  # what it prints before any pass, if that can be trusted
+    ops: tuple[str, ...] = ()  # those that the first diverging pass rewrites

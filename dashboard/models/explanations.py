@@ -1,0 +1,66 @@
+import zlib
+from functools import cached_property
+
+from django.db import models
+
+from dashboard.domain.explanation import Cause
+from dashboard.domain.output import readable
+from dashboard.domain.reproducer import Reproducer
+from dashboard.models.verdicts import Verdict
+
+CAUSES = [(cause.value, cause.value) for cause in Cause]
+
+
+class Explanation(models.Model):
+    verdict = models.OneToOneField(Verdict, models.CASCADE)
+    cause = models.CharField(max_length=15, choices=CAUSES)
+    evidence = models.JSONField()  # [{kind, text}]
+    side = models.PositiveSmallIntegerField()
+    position = models.PositiveSmallIntegerField(null=True)
+    first_diverging_pass = models.CharField(max_length=200, blank=True, db_index=True)
+    needed_passes = models.JSONField()
+    ops = models.JSONField()  # those that the first diverging pass rewrites
+    right_output = models.BinaryField(null=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Explanation {self.pk}"
+
+
+class Step(models.Model):
+    """The program after so many passes of the pipeline that goes wrong."""
+
+    explanation = models.ForeignKey(Explanation, models.CASCADE, related_name="steps")
+    number = models.PositiveSmallIntegerField()
+    name = models.TextField()
+    state = models.CharField(max_length=7)
+    output = models.TextField()
+    packed_ir = models.BinaryField()  # empty once it is pruned
+
+    class Meta:
+        ordering = ("number",)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def ir(self) -> str:
+        return readable(zlib.decompress(self.packed_ir)) if self.packed_ir else ""
+
+
+class Reduction(models.Model):
+    """The smallest reproducer so far. It never replaces the case's own program."""
+
+    explanation = models.OneToOneField(Explanation, models.CASCADE)
+    structure = models.JSONField()
+    digest = models.CharField(max_length=64, db_index=True)  # of the program, names aside
+    ops_before = models.PositiveIntegerField()
+    ops_after = models.PositiveIntegerField()
+    is_finished = models.BooleanField()
+
+    def __str__(self) -> str:
+        return f"Reduction {self.pk}"
+
+    @cached_property
+    def reproducer(self) -> Reproducer:
+        return Reproducer.from_json(self.structure)

@@ -1,0 +1,138 @@
+"""Asking for explanations and reductions, and recording them."""
+
+import hashlib
+import re
+import zlib
+from dataclasses import asdict
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q
+
+from dashboard.domain import explanation as data
+from dashboard.domain.errors import InputError
+from dashboard.domain.reproducer import Reproducer
+from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict
+from dashboard.services import jobs
+
+MAX_DUPLICATES = 8
+
+
+def request(
+    kind: Job.Kind,
+    verdict: Verdict,
+    user: User | None = None,
+    priority: Job.Priority = Job.Priority.LONG,
+) -> Job:
+    """`kind` is to explain or to reduce."""
+    return jobs.enqueue(
+        kind,
+        case=misbehaving(verdict).revision.case,
+        toolchain=verdict.toolchain,
+        user=user,
+        priority=priority,
+        verdict=verdict.pk,
+    )
+
+
+def follow_up(case: Case, verdict: Verdict) -> None:
+    """A revision is explained once on its own, when it first misbehaves."""
+    if verdict.misbehaves and case.explanation_id is None:
+        tried = case.jobs.filter(kind=Job.Kind.EXPLAIN, created__gte=verdict.revision.created)
+        if not tried.exists():
+            request(Job.Kind.EXPLAIN, verdict, priority=Job.Priority.FOLLOW_UP)
+
+
+def misbehaving(verdict: Verdict) -> Verdict:
+    if not verdict.misbehaves:
+        raise InputError(
+            f"Case {verdict.revision.case_id} does not misbehave on {verdict.toolchain.label}:"
+            f" {verdict.kind}. {verdict.reason}"
+        )
+    return verdict
+
+
+def stored(verdict: Verdict) -> Explanation | None:
+    """Of this verdict, or of an earlier one that had the same to explain."""
+    alike = Explanation.objects.filter(
+        verdict__revision=verdict.revision_id,
+        verdict__toolchain=verdict.toolchain_id,
+        verdict__fingerprint=verdict.fingerprint,
+        verdict__kind=verdict.kind,
+        verdict__adaptations=verdict.adaptations,
+    )
+    return alike.order_by("pk").last()
+
+
+@transaction.atomic
+def record(verdict: Verdict, found: data.Explanation) -> Explanation:
+    case = Case.objects.select_for_update().get(pk=verdict.revision.case_id)
+    fields = {name: value for name, value in asdict(found).items() if name != "steps"}
+    explanation, _ = Explanation.objects.update_or_create(verdict=verdict, defaults=fields)
+    explanation.steps.all().delete()
+    Step.objects.bulk_create(
+        Step(
+            explanation=explanation,
+            number=at,
+            name=s.name,
+            state=s.state,
+            output=s.output,
+            packed_ir=zlib.compress(s.ir),
+        )
+        for at, s in enumerate(found.steps)
+    )
+    if case.revision_id == verdict.revision_id:
+        Case.objects.filter(pk=case.pk).update(explanation=explanation)
+    return explanation
+
+
+def record_reduction(
+    explanation: Explanation,
+    reproducer: Reproducer,
+    ops_before: int,
+    ops_after: int,
+    is_finished: bool,
+) -> Reduction:
+    """Unless an earlier try got further."""
+    earlier = Reduction.objects.filter(explanation=explanation).first()
+    if earlier and (earlier.ops_after, not earlier.is_finished) < (ops_after, not is_finished):
+        return earlier
+    nameless = re.sub(r"[%@][\w.$-]+", "%", reproducer.program)
+    fields = {
+        "structure": asdict(reproducer),
+        "digest": hashlib.sha256(nameless.encode()).hexdigest(),
+    }
+    counts = {"ops_before": ops_before, "ops_after": ops_after, "is_finished": is_finished}
+    return Reduction.objects.update_or_create(
+        explanation=explanation, defaults={**fields, **counts}
+    )[0]
+
+
+def duplicates(case: Case) -> list[tuple[Case, str]]:
+    """Other cases that may be the same bug, the likeliest first, each with the reason."""
+    found: dict[Case, str] = {}
+    others = Case.objects.exclude(pk=case.pk).order_by("pk")
+    digests = Reduction.objects.filter(explanation__verdict__revision=case.revision_id).values(
+        "digest"
+    )
+    alike = Reduction.objects.filter(digest__in=digests).values("explanation__verdict__revision")
+    answered = Bisection.objects.filter(
+        state=Bisection.State.DONE, outcome=Bisection.Outcome.CULPRIT
+    )
+    culprits = answered.filter(revision=case.revision_id).values("commits")
+    searches = [
+        (Q(revision__in=alike), "the same reduced program"),
+        (
+            Q(revision__in=answered.filter(commits__in=culprits).values("revision")),
+            "the same culprit commit",
+        ),
+    ]
+    if (ours := case.explanation) and ours.first_diverging_pass and ours.ops:
+        same_pass = Q(
+            explanation__first_diverging_pass=ours.first_diverging_pass, explanation__ops=ours.ops
+        )
+        searches.append((same_pass, "the same first diverging pass and ops"))
+    for condition, reason in searches:
+        for other in others.filter(condition)[:MAX_DUPLICATES]:
+            found.setdefault(other, reason)
+    return list(found.items())[:MAX_DUPLICATES]

@@ -1,0 +1,78 @@
+"""Explaining a verdict, and reducing its case."""
+
+from dataclasses import replace
+
+from django.conf import settings
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.explanation import Cause
+from dashboard.domain.result import Result
+from dashboard.models import Explanation, Job, Reduction, Verdict
+from dashboard.services import explanations
+from workers.engine import explain as explaining
+from workers.engine import reduce as reducing
+from workers.engine.bench import Bench
+from workers.engine.goal import goal_for
+from workers.jobs.context import Context, Nested
+from workers.jobs.toolchains import bench_for, usable_toolchain
+
+
+def explain(job: Job, context: Context) -> None:
+    verdict, bench = _subject(job, context)
+    if job.user or not explanations.stored(verdict):  # a command may have done it meanwhile
+        explain_verdict(verdict, bench, context)
+
+
+def reduce(job: Job, context: Context) -> None:
+    reduce_verdict(*_subject(job, context), context)
+
+
+def explain_verdict(
+    verdict: Verdict, bench: Bench, context: Context, *, use_valgrind: bool = True
+) -> Explanation:
+    found = explaining.explain(
+        bench,
+        *_as_run(verdict),
+        context.progress,
+        lowering_varies=bool(verdict.revision.lowering_varies),
+        use_valgrind=use_valgrind and settings.VALGRIND,
+    )
+    with context.finishing():
+        return explanations.record(verdict, found)
+
+
+def explained(verdict: Verdict, bench: Bench, context: Context) -> Explanation:
+    """As a step towards something else, for which Valgrind's word is not worth the wait."""
+    return explanations.stored(verdict) or explain_verdict(
+        verdict, bench, Nested(context), use_valgrind=False
+    )
+
+
+def reduce_verdict(verdict: Verdict, bench: Bench, context: Context) -> Reduction:
+    context.progress("Explaining it first")
+    explanation = explained(verdict, bench, context)
+
+    def keep(reduced: reducing.Reduced) -> Reduction:
+        return explanations.record_reduction(explanation, **vars(reduced))
+
+    goal = goal_for(
+        bench, *_as_run(verdict), explanation.side, explanation.position, Cause(explanation.cause)
+    )
+    reduced = reducing.reduce(goal, settings.REDUCE_SECONDS, context.progress, keep)
+    with context.finishing():
+        return keep(reduced)
+
+
+def _subject(job: Job, context: Context) -> tuple[Verdict, Bench]:
+    verdict = Verdict.objects.get(pk=job.arguments["verdict"])
+    bench = bench_for(usable_toolchain(job), context)
+    if bench.toolchain.fingerprint != verdict.fingerprint:
+        raise InputError("The toolchain has changed since that verdict. Run the case again.")
+    return verdict, bench
+
+
+def _as_run(verdict: Verdict) -> tuple[CaseData, list[Result]]:
+    results = [row.data for row in explanations.misbehaving(verdict).results.all()]
+    varies = verdict.case_data.varies or any(len(result.outputs) > 1 for result in results)
+    return replace(verdict.case_data, varies=varies), results

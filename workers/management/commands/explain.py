@@ -1,0 +1,42 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from dashboard.domain.explanation import Cause
+from dashboard.models import Explanation
+from dashboard.services import explanations
+from workers.jobs.explain import explain_verdict
+from workers.management import on_one_cell
+
+
+class Command(on_one_cell.Command):
+    help = "Say in which pass a case first diverges, and whose fault it is."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--again", action="store_true", help="do not reuse a stored one")
+
+    def work(self, **options: Any) -> None:
+        verdict, bench = self.verdict(options)
+        found = None if options["again"] else explanations.stored(verdict)
+        if not verdict.misbehaves:
+            why = {
+                "kind": "verdict",
+                "text": f"Nothing to explain: {verdict.kind}. {verdict.reason}",
+            }
+            found = Explanation(cause=Cause.UNKNOWN, needed_passes=[], evidence=[why])
+        found = found or explain_verdict(verdict, bench, self.terminal)
+        self.print_answer(
+            {
+                "first_diverging_pass": found.first_diverging_pass or None,
+                "needed_passes": found.needed_passes,
+                "cause": found.cause,
+                "evidence": found.evidence,
+            },
+            [
+                f"Cause: {found.cause}",
+                f"First diverges in: {found.first_diverging_pass or 'no pass'}",
+                f"Needed passes: {', '.join(found.needed_passes) or 'none'}",
+                *(f"- {item['text']}" for item in found.evidence),
+            ],
+        )

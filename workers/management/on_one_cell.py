@@ -1,0 +1,25 @@
+"""For the commands that work on one case on one toolchain."""
+
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from dashboard.models import Verdict
+from dashboard.services import cases
+from workers.engine.bench import Bench
+from workers.jobs.run import run_revision
+from workers.jobs.toolchains import bench_for, named
+from workers.management import base
+
+
+class Command(base.Command):
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("case", type=int, metavar="CASE")
+        parser.add_argument("--toolchain", required=True, metavar="SPEC")
+
+    def verdict(self, options: dict[str, Any]) -> tuple[Verdict, Bench]:
+        """The stored one, or else that of a new run."""
+        revision = cases.runnable(cases.find(options["case"])).current
+        toolchain = named(options["toolchain"], self.terminal)
+        bench = bench_for(toolchain, self.terminal)
+        return run_revision(revision, toolchain, bench, self.terminal), bench
