@@ -7,6 +7,7 @@ light and dark; the grey is translucent so that it is quiet in both.
 from dataclasses import dataclass, replace
 
 from dashboard.domain.bisection import Mark
+from dashboard.domain.explanation import State
 from dashboard.domain.result import Verdict
 from dashboard.models.verdicts import Judged
 
@@ -39,6 +40,12 @@ MARK_LOOKS = {
     Mark.SKIP: Look("skip", "–", "#b4bac3"),
     None: Look("needs more runs", "?", "#b4bac3"),
 }
+STEP_LOOKS: dict[str, Look] = {
+    State.GOOD: replace(LOOKS[Verdict.AGREES], name="right"),
+    State.BAD: replace(LOOKS[Verdict.DIVERGES], name="wrong"),
+    State.UNKNOWN: replace(LOOKS[Verdict.UNTESTABLE], name="unknown", glyph="?"),
+}
+
 # For distinct outputs, which are told apart by their letters too.
 OUTPUT_COLOURS = ("#9ecbf0", "#f2b27e", "#c3b1e8", "#a9d8a0", "#e8a9b4", "#d9c98f")
 

@@ -18,6 +18,7 @@ os.environ.pop("DATABASE_URL", None)
 os.environ["WRONGCODE_HOME"] = f"{SCRATCH}/home"
 # Nothing listens there. A test that wants GitHub starts its own.
 os.environ["WRONGCODE_GITHUB_API"] = "http://127.0.0.1:1"
+os.environ["WRONGCODE_VALGRIND"] = "off"  # it takes 15 s a case; one test turns it on
 if ON_POSTGRESQL:
     os.environ["DATABASE_URL"] = f"postgresql://test@{POSTGRESQL_DIR.replace('/', '%2F')}/postgres"
 

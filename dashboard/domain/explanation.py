@@ -10,6 +10,15 @@ class Cause(StrEnum):
     FLOAT_ROUNDING = "float-rounding"
     UNKNOWN = "unknown"
 
+    @property
+    def in_words(self) -> str:
+        return {
+            Cause.COMPILER_BUG: "The program is sound, so this is a compiler bug.",
+            Cause.PROGRAM_UB: "The program itself has undefined behaviour.",
+            Cause.FLOAT_ROUNDING: "The difference is float rounding.",
+            Cause.UNKNOWN: "Whose fault it is cannot be told.",
+        }[self]
+
 
 class State(StrEnum):
     """Of a pipeline's prefix, once it is finished and run."""

@@ -44,7 +44,7 @@ def markdown(export: Export) -> str:
     if reproducer.right_output is not None and not any(side.is_right for side in reproducer.sides):
         parts += ["Expected output:", _fenced(reproducer.right_output, "")]
     for when, ir in (("Before", reproducer.ir_before), ("After", reproducer.ir_after)):
-        if ir and ir.count("\n") <= MAX_IR_LINES:
+        if ir.strip() not in ("", reproducer.program.strip()) and ir.count("\n") <= MAX_IR_LINES:
             dump = _fenced(f"// -----// IR Dump {when} {name} //----- //\n{ir}", "mlir")
             parts.append(
                 f"<details><summary>The IR {when.lower()} the pass</summary>\n\n{dump}\n\n</details>"
@@ -102,9 +102,11 @@ def script(export: Export) -> str:
         for _ in range(_repeats(side)):
             names.append(f"output-{len(names) + 1}.txt")
             lines.append(f"{command} > {names[-1]} || exit 1")
-    if reproducer.right_output is not None and not any(side.is_right for side in reproducer.sides):
+    right = reproducer.right_output
+    # Bytes that are not text cannot be written here, so then a right side stands for them.
+    if right and not ("\\x" in right and any(side.is_right for side in reproducer.sides)):
         names.insert(0, "expected.txt")
-        lines.append(here_document("expected.txt", reproducer.right_output))
+        lines.append(here_document("expected.txt", right))
     lines += [
         "# A memref's address and layout mean nothing.",
         f"sed -i -E 's/.*Memref base@.*(sizes = [^]]*.).*/\\1/; s/ +$//; $a\\' {' '.join(names)}",
@@ -140,7 +142,7 @@ def _one_line(text: str) -> str:
 
 
 def _as_prose(text: str) -> str:
-    return re.sub(r"([\\`*<\[\]])", r"\\\1", _one_line(text)).replace("@", "&#64;")
+    return re.sub(r"([\\*<]|(?<=\])\()", r"\\\1", _one_line(text)).replace("@", "&#64;")
 
 
 def _fenced(text: str, language: str) -> str:

@@ -26,6 +26,10 @@ class Explanation(models.Model):
     def __str__(self) -> str:
         return f"Explanation {self.pk}"
 
+    @property
+    def cause_in_words(self) -> str:
+        return Cause(self.cause).in_words
+
 
 class Step(models.Model):
     """The program after so many passes of the pipeline that goes wrong."""

@@ -68,6 +68,7 @@ class Flow:
         self.runs: list[Run] = []
         self.problems: list[Problem] = []
         self.shown: dict[int, str] = {}  # the file that the statement at a position prints
+        self.expected = ""  # text of the report's own that a script holds an output against
         self._shell = Shell()
         self._files: dict[str, _Stream] = {}
         self._unrun: list[_Stream] = []  # lowered, and not yet given to anything
@@ -102,7 +103,8 @@ class Flow:
     def _follow(self, command: Command, piped: _Stream | None) -> _Stream | None:
         tool, arguments, spoiled = self._unwrapped(command)
         given = self._open(command.reads) if command.reads else piped
-        if set(arguments) & {"--version", "-version", "--help", "-h"}:
+        is_lookup = command.words[:2] == ["command", "-v"]
+        if is_lookup or set(arguments) & {"--version", "-version", "--help", "-h"}:
             return None
         if tool in ("mlir-opt", "mlir-runner"):
             step = self._lower if tool == "mlir-opt" else self._run
@@ -112,6 +114,13 @@ class Flow:
             return self._copy(tool, names, given)
         if tool == "FileCheck" and (checked := self._checked(arguments, given)):
             return checked
+        files = [self._files[_name(name)] for name in names if _name(name) in self._files]
+        if given is None and any(file.run for file in files):
+            if tool in ("diff", "cmp"):
+                self.expected = next((f.program for f in files if not f.commands), self.expected)
+            if tool == "sed" and "-i" in arguments:  # it tidies saved outputs, to compare them
+                self.warn("Dropped sed: Wrongcode compares the outputs itself.")
+                return None
         return self._foreign(tool, arguments, given)
 
     def _unwrapped(self, command: Command) -> tuple[str, list[str], str]:

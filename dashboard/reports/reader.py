@@ -59,7 +59,7 @@ def read_letter(letter: Letter) -> Reading:
         reader.add_variations()
     except InputError as error:
         problems.append(Problem(str(error)))
-    sides, expected = reader.read()
+    sides, expected = reader.read(flow.expected.strip())
 
     if not program and not sides and not problems:
         raise InputError("Found no MLIR program and no mlir-opt command in the report.")

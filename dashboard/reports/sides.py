@@ -50,12 +50,12 @@ class SideReader:
         for run in runs:
             self._add(run.pipeline, run.position, run.checks)
 
-    def read(self) -> tuple[tuple[Side, ...], str]:
-        """The sides, and the expected output if there is one pipeline and the report states it."""
+    def read(self, compared_with: str = "") -> tuple[tuple[Side, ...], str]:
+        """The sides, and the expected output: that of a script's diff, or one pipeline's stated one."""
         if not self.sides:
             return (), ""
         self._attach_outputs()
-        expected = self._expected() if len(self.sides) == 1 else ""
+        expected = compared_with or (self._expected() if len(self.sides) == 1 else "")
         claims = (
             self._claims() if len(self.sides) > 1 else [Claim.WRONG if expected else Claim.NONE]
         )

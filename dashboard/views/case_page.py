@@ -13,9 +13,10 @@ from dashboard.domain.case import CaseData, Side
 from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
 from dashboard.domain.summary import Standing, summarise
-from dashboard.models import Bisection, Case, Cell, Job, Output, Toolchain, Verdict
+from dashboard.models import Bisection, Case, Cell, Explanation, Job, Output, Toolchain, Verdict
 from dashboard.services import cases, runs, toolchains
-from dashboard.views import diff, outputs
+from dashboard.services.explanations import duplicates
+from dashboard.views import diff, explanations, outputs
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
@@ -32,9 +33,9 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(case=pk))
     if live.is_unchanged:
         return unchanged()
-    case = get_object_or_404(Case.objects.select_related("revision"), pk=pk)
+    case = get_object_or_404(Case.objects.select_related("revision", "explanation__verdict"), pk=pk)
     tabs = _tabs(case)
-    chosen = _chosen(tabs, request.GET.get("toolchain", ""))
+    chosen = _chosen(tabs, request.GET.get("toolchain", ""), case.explanation)
     shown = _thinned(tabs, chosen)
     verdicts = Verdict.objects.filter(pk__in=[tab.cell.verdict_id for tab in shown if tab.cell])
     by_toolchain = {v.toolchain_id: v for v in verdicts.prefetch_related("results__outputs")}
@@ -56,6 +57,8 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
         "revisions": case.revisions.select_related("author").defer("program").order_by("-number"),
+        "duplicates": duplicates(case),
+        **explanations.panel(verdict_shown),
         **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),
     }
     return render(request, "cases/case.html", context)
@@ -162,14 +165,17 @@ def _tabs(case: Case) -> list[Tab]:
     return tabs
 
 
-def _chosen(tabs: list[Tab], spec: str) -> Tab | None:
+def _chosen(tabs: list[Tab], spec: str, explanation: Explanation | None) -> Tab | None:
     """The one asked for, or else the newest that has the most to show."""
+
+    explained_on = explanation and explanation.verdict.toolchain_id
 
     def interest(tab: Tab) -> tuple[bool, ...]:
         ran = bool(tab.cell and tab.cell.kind != result.Verdict.UNTESTABLE)
         return (
             tab.toolchain.spec == spec,
             bool(tab.cell and tab.cell.misbehaves),
+            tab.toolchain.pk == explained_on and bool(tab.cell and tab.cell.misbehaves),
             ran,
             bool(tab.cell),
             bool(tab.job),

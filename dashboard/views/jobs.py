@@ -26,6 +26,11 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "jobs/job.html", {"live": live, "job": job, "build": build})
 
 
+def progress(request: HttpRequest, pk: int) -> HttpResponse:
+    job = get_object_or_404(Job.objects.defer("log"), pk=pk)
+    return render(request, "jobs/watch.html", {"job": job})
+
+
 @action
 def cancel(request: HttpRequest, pk: int) -> HttpResponse:
     jobs.cancel(get_object_or_404(Job, pk=pk))

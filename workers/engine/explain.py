@@ -253,10 +253,34 @@ def _rounding(suspect: Suspect, found: Explanation, module: Op) -> tuple[Cause, 
         if p.runner.opt_level != runner.opt_level and not found.steps
     ]
     first = rounding.first_difference(suspect.lab, module, wrong, (others or [runner])[0])
+    if first.is_rounding and (later := _after_rounding(suspect, found, module)):
+        first = replace(later, text=f"{first.text} {later.text}")
     cause = {True: Cause.FLOAT_ROUNDING, False: Cause.COMPILER_BUG, None: Cause.UNKNOWN}[
         first.is_rounding
     ]
     return cause, [Evidence("values", first.text)]
+
+
+def _after_rounding(
+    suspect: Suspect, found: Explanation, module: Op
+) -> rounding.FirstDifference | None:
+    """A later pass that changes the output again, by more than rounding."""
+    lab, pipeline = suspect.lab, suspect.pipeline
+    if found.position is None:
+        return None
+    before = None
+    for length in range(found.position + 1, len(found.steps)):
+        is_last = length == len(pipeline.passes)
+        result = (
+            suspect.result if is_last else lab.finished(found.steps[length].ir, pipeline.runner)
+        )
+        if result and before and goes_wrong(result, before, lab.case.tolerance):
+            later = rounding.first_difference(lab, module, pipeline.prefix(length), pipeline.runner)
+            if not later.is_rounding:
+                said = f"But the output changes again in {found.steps[length].name}. {later.text}"
+                return replace(later, text=said)
+        before = steady_output(result, lab.case.tolerance) or before
+    return None
 
 
 def _further(suspect: Suspect, found: Explanation) -> Iterator[Evidence]:

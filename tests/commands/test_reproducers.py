@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.buried import buried
+from tests.support import example, report, tool
+
+pytestmark = pytest.mark.once
+AFFECTED, FIXED = "conda:19.1.7", "debian:22"
+
+
+def test_a_bug_buried_in_over_a_hundred_ops_is_reduced_to_a_dozen(home, bench):
+    bench()
+    home.environment["WRONGCODE_REDUCE_SECONDS"] = "600"  # so that a slow machine gets as far
+    case = home.ingest(report(buried()))
+    reduced = home.json("reduce", case, "--toolchain", "debian:22")
+    assert reduced["ops_before"] > 100
+    assert reduced["ops_after"] <= 12
+    found = home.json(
+        "explain", home.ingest(report(reduced["program"])), "--toolchain", "debian:22"
+    )
+    assert (found["cause"], found["first_diverging_pass"]) == ("compiler-bug", "canonicalize")
+
+
+def script_passes(text, tools, folder):
+    path = f"{Path(tools.opt).parent}:/usr/bin:/bin"
+    environment = {"PATH": path, "TMPDIR": str(folder)}
+    return (
+        subprocess.run(["sh"], input=text, text=True, env=environment, check=False).returncode == 0
+    )
+
+
+def lit_passes(text, tools, folder):
+    (folder / "test.mlir").write_text(text)
+    substitutions = [(f"%{name}", path) for name, path in tools.libraries.items()]
+    substitutions += [("mlir-cpu-runner", tools.runner), ("mlir-opt", tools.opt)]
+    substitutions += [("FileCheck", tool("FileCheck-22"))]
+    (folder / "lit.cfg.py").write_text(
+        "import lit.formats\n"
+        "config.name, config.suffixes, config.test_format = 'a', ['.mlir'], lit.formats.ShTest()\n"
+        f"config.substitutions = {substitutions}\n"
+        f"config.environment['LD_LIBRARY_PATH'] = {os.pathsep.join(tools.library_dirs)!r}\n"
+    )
+    lit = Path(sys.executable).parent / "lit"
+    said = subprocess.run(
+        [lit, "-v", folder / "test.mlir"], capture_output=True, text=True, check=False
+    ).stdout
+    assert "PASS: " in said or "FileCheck-22" in said, said
+    return "PASS: " in said
+
+
+def test_exports_fail_on_an_affected_toolchain_pass_on_a_fixed_one_and_import_again(
+    home, bench, tmp_path
+):
+    title = "$(touch gone) `touch gone` RUN: touch gone"
+    case = home.ingest(example(1).read_text().replace("Example:", title, 1))
+    home.environment["WRONGCODE_REDUCE_SECONDS"] = "3"
+    home.json("reduce", case, "--toolchain", AFFECTED)
+    for form, passes in (("script", script_passes), ("lit", lit_passes), ("markdown", None)):
+        text = home.json("export", case, "--toolchain", AFFECTED, "--format", form)
+        assert f"Checked on {AFFECTED}" in text
+        if passes:
+            assert not passes(text, bench(AFFECTED).toolchain.tools, tmp_path)
+            assert passes(text, bench(FIXED).toolchain.tools, tmp_path)
+        rows = home.json("run", home.ingest(text), "--toolchain", AFFECTED, "--toolchain", FIXED)
+        assert [row["verdict"] for row in rows] == ["diverges", "agrees"]
+    assert not list(tmp_path.rglob("gone"))
