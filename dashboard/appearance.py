@@ -5,14 +5,23 @@ light and dark; the grey is translucent so that it is quiet in both.
 """
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from dashboard.domain.bisection import Mark
 from dashboard.domain.explanation import State
 from dashboard.domain.result import Verdict
-from dashboard.models.verdicts import Judged
 
 ADAPTED_MARK = "*"
 INK = "#111418"
+
+
+class Judged(Protocol):
+    @property
+    def kind(self) -> str: ...
+    @property
+    def on_right_value(self) -> bool | None: ...
+    @property
+    def is_adapted(self) -> bool: ...
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,17 @@
 """Reads settings from the environment, and the secret key from the home."""
 
 import os
+import platform
+import re
 import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
+
+MAIL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtps": 465}
 
 
 def text(name: str, default: str = "") -> str:
@@ -29,6 +34,19 @@ def number(name: str, default: int) -> int:
     if not value.isdecimal() or int(value) < 1:
         raise ImproperlyConfigured(f"{name} must be a whole number above 0, not {value!r}.")
     return int(value)
+
+
+def machine() -> str:
+    """What a result may depend on besides its toolchain: the JIT compiles for the host's CPU."""
+    cpu = re.search(r"^(?:model name|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    return f"{platform.machine()}, {cpu[1] if cpu else 'an unnamed CPU'}"
+
+
+def mail_server(name: str) -> SplitResult:
+    url = urlsplit(text(name, "smtp://localhost"))
+    if url.scheme not in MAIL_PORTS or not url.hostname:
+        raise ImproperlyConfigured(f"{name} must start with smtp://, smtp+tls:// or smtps://.")
+    return url
 
 
 def secret_key(home: Path) -> str:

@@ -4,7 +4,7 @@ import os
 import shlex
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import dj_database_url
 import platformdirs
@@ -19,6 +19,7 @@ HOME = environment.folder("WRONGCODE_HOME", platformdirs.user_data_path("wrongco
 TOOLCHAINS = environment.folder(
     "WRONGCODE_TOOLCHAINS", platformdirs.user_cache_path("wrongcode") / "toolchains"
 )
+SHARED = environment.folder("WRONGCODE_SHARED", HOME / "shared")
 DEFAULT_TOOLCHAINS = (
     environment.text(
         "WRONGCODE_DEFAULT_TOOLCHAINS", "debian:19 conda:20.1.8 conda:21.1.8 debian:22"
@@ -28,10 +29,13 @@ DEFAULT_TOOLCHAINS = (
 )
 SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
 RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
+MACHINE = (environment.text("WRONGCODE_MACHINE") or environment.machine())[:200]
 VALGRIND = environment.switch("WRONGCODE_VALGRIND", default=True)
 REDUCE_SECONDS = environment.number("WRONGCODE_REDUCE_SECONDS", 100)
 REDIS_URL = environment.text("REDIS_URL")
 JOB_LEASE_SECONDS = environment.number("WRONGCODE_JOB_LEASE_SECONDS", 60)
+JOBS_PER_USER = environment.number("WRONGCODE_JOBS_PER_USER", 1000)
+KEEP_DAYS = environment.number("WRONGCODE_KEEP_DAYS", 30)
 LLVM_REPO = environment.text("WRONGCODE_LLVM_REPO", "https://github.com/llvm/llvm-project.git")
 if Path(LLVM_REPO).expanduser().exists():
     LLVM_REPO = str(Path(LLVM_REPO).expanduser().resolve())
@@ -49,6 +53,19 @@ SECRET_KEY = environment.text("WRONGCODE_SECRET_KEY") or environment.secret_key(
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(SITE_URL).hostname]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if SITE_URL.startswith("https://"):  # behind a proxy that ends TLS, and always sets this header
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+_mail = environment.mail_server("WRONGCODE_SMTP_URL")
+EMAIL_HOST, EMAIL_PORT = _mail.hostname, _mail.port or environment.MAIL_PORTS[_mail.scheme]
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_mail.username or ""), unquote(_mail.password or "")
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+tls", _mail.scheme == "smtps"
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = environment.text("WRONGCODE_MAIL_FROM", "wrongcode@localhost")
 
 DATABASES: dict[str, Any] = {
     "default": dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True)
@@ -62,6 +79,8 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
+# Workers on other machines need PostgreSQL, so on SQLite there is nobody to share with.
+SHARES_TOOLCHAINS = not DATABASES["default"]["ENGINE"].endswith("sqlite3")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -83,7 +102,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "dashboard.access.RoleMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
@@ -98,6 +117,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "dashboard.access.context",
             ],
             "builtins": ["dashboard.templatetags.wrongcode"],
         },
@@ -112,7 +132,10 @@ STATICFILES_FINDERS = [
     "dashboard.finders.PackagedScripts",
 ]
 STORAGES = {
-    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "default": {
+        "BACKEND": "django.core.files.storage.FileSystemStorage",
+        "OPTIONS": {"location": SHARED},
+    },
     "staticfiles": {"BACKEND": "whitenoise.storage.CompressedManifestStaticFilesStorage"},
 }
 
@@ -139,5 +162,12 @@ LOGGING = {
     "formatters": {"plain": {"format": "{asctime} {levelname} {message}", "style": "{"}},
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django.request": {"level": "ERROR"},
+        "workers": {
+            "level": "INFO"
+            if environment.switch("WRONGCODE_LOG_JOBS", default=False)
+            else "WARNING"
+        },
+    },
 }

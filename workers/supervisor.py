@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -19,8 +18,9 @@ from django.db import connection
 
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.domain.progress import Progress
+from dashboard.models import Job
 from dashboard.services import jobs
-from workers.engine.sandbox import MIB, Limits
+from workers import processes
 from workers.jobs.context import sandbox, store
 from workers.jobs.worker import worker_name
 from workers.toolchains.programs import redis_server
@@ -40,35 +40,10 @@ def listen(port: int) -> socket.socket:
         ) from error
 
 
-def celery_command(*arguments: str) -> list[str]:
-    return [sys.executable, "-m", "celery", "--quiet", "-A", "workers.tasks", *arguments]
-
-
-def worker_command(queues: str, threads: int) -> list[str]:
-    return celery_command(
-        *("worker", "--queues", queues, "--concurrency", str(threads), "--pool", "threads"),
-        *(
-            "--hostname",
-            f"{queues}@%h",
-            "--without-gossip",
-            "--without-mingle",
-            "--without-heartbeat",
-        ),
-    )
-
-
-def web_command(address: str) -> list[str]:
-    return [
-        *(sys.executable, "-m", "gunicorn", "dashboard.wsgi", "--bind", address),
-        *("--threads", "8", "--log-level", "warning", "--no-control-socket"),
-        *("--graceful-timeout", "1"),
-    ]
-
-
 class Supervisor:
     def __init__(self, listener: socket.socket) -> None:
         self.listener = listener
-        self.environment = dict(os.environ)
+        self.environment = processes.environment()
         self.commands: dict[str, Sequence[str]] = {}
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.starts: dict[str, list[float]] = {}
@@ -78,7 +53,7 @@ class Supervisor:
         if not shutil.which("setpriv"):
             raise PlatformError("setpriv is missing. Install util-linux.")
         progress("Checking the sandbox")
-        sandbox().run(["/bin/true"], Limits(seconds=20, output_bytes=MIB))
+        sandbox().check()
         if os.geteuid() == 0:
             progress(
                 "As root, the sandbox cannot limit a program's processes. Prefer another user."
@@ -100,14 +75,7 @@ class Supervisor:
                 self._stop()
 
     def _plan(self, private: Path, progress: Progress) -> None:
-        self.environment["WRONGCODE_URL"] = settings.SITE_URL
-        # They start in another folder, so relative paths must be resolved for them.
-        self.environment["WRONGCODE_HOME"] = str(settings.HOME)
-        self.environment["WRONGCODE_TOOLCHAINS"] = str(settings.TOOLCHAINS)
-        self.environment["WRONGCODE_LLVM_REPO"] = settings.LLVM_REPO
         self.environment["TMPDIR"] = str(private)  # so that killed workers leave no files either
-        paths = [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
-        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         if not settings.REDIS_URL:
             self.environment["REDIS_URL"] = f"redis+socket://{private}/redis"
             self.commands["redis"] = [
@@ -115,11 +83,9 @@ class Supervisor:
                 *("--unixsocket", f"{private}/redis", "--save", "", "--logfile", "redis.log"),
             ]
         self.commands |= {
-            "web": web_command(f"fd://{self.listener.fileno()}"),
-            "run worker": worker_command("run", settings.RUN_THREADS + 1),
-            "build worker": worker_command("build", settings.BUILD_TREES + 2),
-            "control worker": worker_command("control", 2),
-            "beat": celery_command("beat"),
+            "web": processes.web(f"fd://{self.listener.fileno()}"),
+            **{f"{queue} worker": processes.worker(queue) for queue in Job.Queue.values},
+            "beat": processes.beat(),
         }
 
     def _start(self, name: str) -> None:
@@ -151,11 +117,11 @@ class Supervisor:
         jobs.release([worker_name(process.pid) for process in self.processes.values()])
 
 
-def _terminate(processes: list[subprocess.Popen[bytes]]) -> None:
-    for process in processes:
+def _terminate(children: list[subprocess.Popen[bytes]]) -> None:
+    for process in children:
         process.terminate()
     deadline = time.monotonic() + GRACE_SECONDS
-    for process in processes:
+    for process in children:
         with suppress(subprocess.TimeoutExpired):
             process.wait(max(deadline - time.monotonic(), 0))
         _kill_group(process)

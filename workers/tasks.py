@@ -2,8 +2,10 @@
 
 import os
 import warnings
+from typing import Any
 
-from celery import Celery
+from celery import Celery, signals
+from django.conf import settings
 
 from dashboard.clients.broker import WORK_TASK
 
@@ -24,6 +26,8 @@ app.conf.update(
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
+    # A message is acknowledged as its work starts, so this need not outlast a build.
+    broker_transport_options={"visibility_timeout": settings.JOB_LEASE_SECONDS},
     beat_scheduler="celery.beat:Scheduler",  # no state file: the database knows what is due
     beat_schedule={
         "tick": {
@@ -40,11 +44,32 @@ app.conf.update(
 def work(queue: str) -> None:
     from workers.jobs.worker import drain
 
-    drain(queue)
+    drain(queue, retry_apart=True)
 
 
 @app.task(name="wrongcode.tick")
 def tick() -> None:
-    from dashboard.services import jobs
+    from workers.jobs import upkeep
 
-    jobs.sweep()
+    upkeep.tick()
+
+
+@signals.worker_ready.connect
+def _worker_is_ready(**_: Any) -> None:
+    from workers.jobs import presence
+
+    presence.announce(next(iter(app.amqp.queues.consume_from)))
+
+
+@signals.beat_init.connect
+def _beat_is_ready(**_: Any) -> None:
+    from workers.jobs import presence
+
+    presence.announce("beat")
+
+
+@signals.worker_shutting_down.connect
+def _worker_is_stopped(**_: Any) -> None:
+    from workers.jobs import presence
+
+    presence.leave()

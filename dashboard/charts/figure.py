@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
@@ -20,8 +20,7 @@ class Chart:
     max_width: int = 0
 
 
-@dataclass(frozen=True)
-class Square:
+class Square(NamedTuple):
     """One cell of a matrix."""
 
     colour: str
@@ -85,7 +84,6 @@ def matrix(
         return [[value(square) if square else None for square in row] for row in squares]
 
     trace = go.Heatmap(
-        z=each(lambda square: colours.index(square.colour)),
         zmin=-0.5,
         zmax=len(colours) - 0.5,
         colorscale=[
@@ -93,13 +91,10 @@ def matrix(
             for at, colour in enumerate(colours)
             for edge in (0, 1)
         ],
-        text=[[square.glyph if square else "" for square in row] for row in squares],
         texttemplate="%{text}",
         textfont={"size": 14},
-        hovertext=each(lambda square: square.hover),
         hovertemplate="%{hovertext}<extra></extra>",
         hoverongaps=False,
-        customdata=each(lambda square: square.url),
         showscale=False,
         xgap=3,
         ygap=3,
@@ -118,8 +113,14 @@ def matrix(
         yaxis=axis(names, autorange="reversed"),
         margin={"l": 8, "r": 5 * longest if is_slanted else 8, "t": 8, "b": 8},
     )
+    figure["data"][0] |= {  # put in afterwards, since Plotly would check and copy each element
+        "z": each(lambda square: colours.index(square.colour)),
+        "text": [[square.glyph if square else "" for square in row] for row in squares],
+        "hovertext": each(lambda square: square.hover),
+        "customdata": each(lambda square: square.url),
+    }
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
-    narrowest = 26 if is_slanted else 88
+    narrowest = 24 if is_slanted else 88
     return Chart(
         description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns)
     )

@@ -1,43 +1,66 @@
 """The three divergence matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from dashboard import appearance
-from dashboard.charts.figure import Chart, Square, hover, matrix
+from dashboard.charts.figure import Chart, Square, hover, label, matrix
 from dashboard.domain import result
 from dashboard.domain.case import CaseData
 from dashboard.domain.comparison import differing_elements, elements
 from dashboard.domain.output import brief
 from dashboard.domain.verdict import same
-from dashboard.models import Case, Cell, Toolchain, Verdict
+from dashboard.models import Case, Toolchain, Verdict
+
+
+class Entry(NamedTuple):
+    """A cell, without the cost of a model."""
+
+    kind: str
+    on_right_value: bool | None
+    is_adapted: bool
+    reason: str
 
 
 def cell_url(case: Case, toolchain: Toolchain) -> str:
     return f"{case.get_absolute_url()}?{urlencode({'toolchain': toolchain.spec})}"
 
 
-def cases_by_toolchains(cases: Sequence[Case], toolchains: Sequence[Toolchain]) -> Chart:
-    found = Cell.objects.filter(case__in=cases, toolchain__in=toolchains).select_related("verdict")
-    cells = {(cell.case_id, cell.toolchain_id): cell for cell in found}
+def cases_by_toolchains(
+    cases: Sequence[Case],
+    toolchains: Sequence[Toolchain],
+    entries: Mapping[tuple[int, int], Entry],
+    with_passes: bool,
+) -> Chart:
+    # Thousands of squares share a few hundred texts.
+    columns = [(t.pk, label(t.label), f"?{urlencode({'toolchain': t.spec})}") for t in toolchains]
 
-    def square(case: Case, toolchain: Toolchain) -> Square | None:
-        if (cell := cells.get((case.pk, toolchain.pk))) is None:
-            return None
-        heading = f"{toolchain.label}: {appearance.name_of(cell)}"
-        return Square(
-            appearance.look_of(cell).colour,
-            appearance.glyph_of(cell),
-            hover(heading, case.title, cell.verdict.reason),
-            cell_url(case, toolchain),
-        )
+    def row(case: Case) -> list[Square | None]:
+        url = case.get_absolute_url()
+
+        @cache
+        def shown(entry: Entry) -> tuple[str, str, str]:
+            said = hover(appearance.name_of(entry), case.title, entry.reason)
+            return appearance.look_of(entry).colour, appearance.glyph_of(entry), said
+
+        squares: list[Square | None] = []
+        for pk, name, query in columns:
+            look = shown(entry) if (entry := entries.get((case.pk, pk))) else None
+            squares.append(look and Square(look[0], look[1], f"{name}: {look[2]}", url + query))
+        return squares
+
+    def name(case: Case) -> str:
+        first = with_passes and case.explanation and case.explanation.first_diverging_pass
+        return f"{f'{first} · ' if first else ''}{case.pk}  {case.title}"
 
     return matrix(
         "Each case's verdict on each toolchain. The Cases page has the same as a table.",
-        [f"{case.pk}  {case.title}" for case in cases],
+        [name(case) for case in cases],
         [toolchain.label for toolchain in toolchains],
-        [[square(case, toolchain) for toolchain in toolchains] for case in cases],
-        name_width=64,
+        [row(case) for case in cases],
+        name_width=64 if len(toolchains) < 12 else 44,
     )
 
 
@@ -49,7 +72,13 @@ def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verd
     def square(toolchain: Toolchain, verdict: Verdict, position: int) -> Square:
         ran = verdict.results.all()[position].data
         first = ran.outputs[0] if ran.outputs else None
-        if ran.failure or first is None:
+        if verdict.is_pruned:
+            colour, glyph, said = (
+                appearance.LOOKS[result.Verdict.UNTESTABLE].colour,
+                "·",
+                "It was pruned.",
+            )
+        elif ran.failure or first is None:
             look = appearance.LOOKS[
                 ran.failure.verdict if ran.failure else result.Verdict.UNTESTABLE
             ]

@@ -28,6 +28,18 @@ def wake(queue: str, workers: int = 1) -> None:
         logger.warning("Could not wake a worker, so the job waits for the broker: %s", error)
 
 
+def trouble() -> str:
+    """Why the broker does not answer, or nothing."""
+    from kombu.exceptions import OperationalError  # noqa: PLC0415
+
+    try:
+        with _app(settings.REDIS_URL).connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+    except OperationalError as error:
+        return str(error)
+    return ""
+
+
 @cache
 def _app(url: str) -> "Celery":
     from celery import Celery  # noqa: PLC0415

@@ -1,16 +1,19 @@
 """GitHub's REST API. Only the configured host is ever contacted."""
 
 import re
-import ssl
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 from django.conf import settings
 
+from dashboard.clients.tls import system_certificates
 from dashboard.domain.errors import InputError, PlatformError
 
+MAX_PAGES = 10
 _REFERENCE = re.compile(
     r"(?:(?:https?://)?(?:www\.)?github\.com/(?P<repo>\w[\w-]*/\w[\w.-]*)/issues/|#)?"
     r"(?P<number>[0-9]{1,9})/?(?:[?#].*)?",
@@ -40,7 +43,7 @@ def fetch_issue(reference: str) -> Issue:
     if not parts:
         raise InputError(f"{reference[:100]} is not a GitHub issue's address or number.")
     repo = parts["repo"] or settings.GITHUB_REPO
-    response = _get(f"/repos/{repo}/issues/{int(parts['number'])}")
+    response = _get(f"{settings.GITHUB_API}/repos/{repo}/issues/{int(parts['number'])}")
     if response.status_code in (404, 410):
         raise InputError(f"GitHub has no issue {parts['number']} in {repo}.")
     data = _json(response)
@@ -49,12 +52,41 @@ def fetch_issue(reference: str) -> Issue:
     return _issue(repo, data)
 
 
+def issue_state(number: int, etag: str) -> tuple[str, str] | None:
+    """Open, closed or gone, and the next request's ETag. None if it has not changed."""
+    path = f"/repos/{settings.GITHUB_REPO}/issues/{number}"
+    response = _get(settings.GITHUB_API + path, {"If-None-Match": etag} if etag else {})
+    if response.status_code == 304:
+        return None
+    if response.status_code in (404, 410):
+        return "gone", ""
+    return str(_json(response).get("state", ""))[:10], response.headers.get("etag", "")
+
+
+def search_issues(query: str) -> Iterator[Issue]:
+    """The newest first. GitHub gives the first 1,000 at most."""
+    terms = {
+        "q": f"repo:{settings.GITHUB_REPO} is:issue {query}",
+        "sort": "created",
+        "per_page": 100,
+    }
+    url = f"{settings.GITHUB_API}/search/issues?{urlencode(terms)}"
+    for _ in range(MAX_PAGES):
+        response = _get(url)
+        for item in _json(response).get("items", ()):
+            # The query itself can name other repositories.
+            repo = item.get("repository_url", "").partition("/repos/")[2] or settings.GITHUB_REPO
+            yield _issue(repo, item)
+        if not (url := response.links.get("next", {}).get("url", "")):
+            return
+
+
 def _issue(repo: str, data: dict[str, Any]) -> Issue:
     reporter = (data.get("user") or {}).get("login", "")
     return Issue(repo, data["number"], data["title"], data.get("body") or "", reporter)
 
 
-def _get(path: str) -> httpx.Response:
+def _get(url: str, more_headers: Mapping[str, str] | None = None) -> httpx.Response:
     headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
     if settings.GITHUB_TOKEN:
         headers["Authorization"] = f"Bearer {settings.GITHUB_TOKEN}"
@@ -63,11 +95,11 @@ def _get(path: str) -> httpx.Response:
             headers=headers,
             timeout=15,
             follow_redirects=True,  # a transferred issue answers 301
-            verify=ssl.create_default_context(),
+            verify=system_certificates(),
             event_hooks={"request": [_refuse_other_hosts]},
         ) as client:
-            return client.get(settings.GITHUB_API + path)
-    except httpx.HTTPError as error:
+            return client.get(url, headers=more_headers)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise PlatformError(f"GitHub cannot be reached: {error}") from error
 
 
@@ -84,6 +116,8 @@ def _json(response: httpx.Response) -> dict[str, Any]:
             f"GitHub's rate limit is used up until {reset:%H:%M} UTC."
             " A token in WRONGCODE_GITHUB_TOKEN raises it."
         )
+    if response.status_code in (403, 429) and (wait := response.headers.get("retry-after")):
+        raise PlatformError(f"GitHub asks us to wait {wait[:10]} s before the next request.")
     if response.status_code == 401:
         raise InputError("GitHub refuses the token in WRONGCODE_GITHUB_TOKEN.")
     if not response.is_success:

@@ -56,3 +56,4 @@ class Result:
     commands: tuple[Command, ...] = ()
     runs: int = 0  # those that failed included
     lowering_varies: bool = False
+    ir_digest: str = ""  # of what the runner was given

@@ -1,3 +1,4 @@
+import datetime
 import django.db.models.deletion
 import django.utils.timezone
 from django.conf import settings
@@ -41,6 +42,14 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='OpenCount',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('day', models.DateField(unique=True)),
+                ('change', models.IntegerField(default=0)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Pipeline',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -61,6 +70,44 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Settings',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('is_public', models.BooleanField(default=False)),
+                ('nightly_is_on', models.BooleanField(default=False)),
+                ('nightly_time', models.TimeField(default=datetime.time(2, 0))),
+                ('nightly_zone', models.CharField(default='UTC', max_length=64)),
+                ('scheduled_since', models.DateTimeField(null=True)),
+                ('nightly_toolchain', models.CharField(blank=True, max_length=500)),
+                ('build_budget', models.PositiveSmallIntegerField(default=20)),
+                ('digest_to', models.TextField(blank=True)),
+                ('webhook', models.URLField(blank=True, max_length=500)),
+                ('github_search', models.CharField(blank=True, max_length=200)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='SignInTry',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(db_index=True, max_length=150)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Worker',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=200, unique=True)),
+                ('queue', models.CharField(max_length=10)),
+                ('machine', models.CharField(max_length=200)),
+                ('started', models.DateTimeField(auto_now_add=True)),
+                ('seen', models.DateTimeField()),
+            ],
+            options={
+                'ordering': ('queue', 'name'),
+            },
+        ),
+        migrations.CreateModel(
             name='Case',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -72,9 +119,59 @@ class Migration(migrations.Migration):
                 ('is_draft', models.BooleanField(default=False)),
                 ('watched', models.BooleanField(default=True)),
                 ('varies', models.BooleanField(default=False)),
+                ('dialects', models.TextField(blank=True)),
+                ('state', models.CharField(choices=[('new', 'new'), ('confirmed', 'confirmed'), ('reported', 'reported upstream'), ('fixed', 'fixed'), ('invalid', 'invalid'), ('duplicate', 'duplicate')], db_index=True, default='new', max_length=10)),
+                ('invalid_reason', models.CharField(blank=True, max_length=300)),
+                ('fixed_from', models.CharField(blank=True, max_length=41)),
+                ('issue_state', models.CharField(blank=True, max_length=10)),
+                ('issue_etag', models.TextField(blank=True)),
+                ('issue_checked', models.DateTimeField(null=True)),
                 ('created', models.DateTimeField(auto_now_add=True)),
+                ('assignee', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
+                ('duplicate_of', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='dashboard.case')),
                 ('explanation', models.OneToOneField(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='dashboard.explanation')),
                 ('report', models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to='dashboard.report')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Event',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('note', 'Note'), ('comment', 'Comment'), ('state', 'State'), ('assignee', 'Assignee')], default='note', max_length=10)),
+                ('text', models.TextField()),
+                ('url', models.TextField(blank=True)),
+                ('created', models.DateTimeField(default=django.utils.timezone.now)),
+                ('case', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='events', to='dashboard.case')),
+                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Label',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=40, unique=True)),
+                ('cases', models.ManyToManyField(related_name='labels', to='dashboard.case')),
+            ],
+            options={
+                'ordering': ('name',),
+            },
+        ),
+        migrations.CreateModel(
+            name='Nightly',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('night', models.DateField(null=True, unique=True)),
+                ('state', models.CharField(choices=[('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='running', max_length=10)),
+                ('asked', models.CharField(blank=True, max_length=500)),
+                ('cases', models.PositiveIntegerField(default=0)),
+                ('cases_done', models.PositiveIntegerField(default=0)),
+                ('counts', models.JSONField(default=dict)),
+                ('builds_left', models.PositiveSmallIntegerField()),
+                ('notes', models.JSONField(default=list)),
+                ('error', models.TextField(blank=True)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('ended', models.DateTimeField(null=True)),
+                ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
             ],
         ),
         migrations.CreateModel(
@@ -97,6 +194,7 @@ class Migration(migrations.Migration):
                 ('failure', models.JSONField(null=True)),
                 ('commands', models.JSONField()),
                 ('runs', models.PositiveIntegerField()),
+                ('ir_digest', models.CharField(blank=True, max_length=32)),
                 ('pipeline', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='results', to='dashboard.pipeline')),
             ],
             options={
@@ -148,6 +246,7 @@ class Migration(migrations.Migration):
                 ('find', models.CharField(choices=[('cause', 'Cause'), ('fix', 'Fix')], max_length=5)),
                 ('asked_old', models.CharField(blank=True, max_length=250)),
                 ('asked_new', models.CharField(blank=True, max_length=250)),
+                ('machine', models.CharField(blank=True, max_length=200)),
                 ('symptom_data', models.JSONField(null=True)),
                 ('state', models.CharField(choices=[('running', 'Running'), ('done', 'Done'), ('cancelled', 'Cancelled'), ('failed', 'Failed'), ('rejected', 'Rejected')], default='running', max_length=10)),
                 ('error', models.TextField(blank=True)),
@@ -162,6 +261,7 @@ class Migration(migrations.Migration):
                 ('commits', models.ManyToManyField(related_name='bisections', to='dashboard.commit')),
                 ('new', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='dashboard.commit')),
                 ('old', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='dashboard.commit')),
+                ('nightly', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='dashboard.nightly')),
                 ('revision', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='bisections', to='dashboard.revision')),
             ],
         ),
@@ -198,6 +298,17 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Token',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('digest', models.CharField(max_length=64, unique=True)),
+                ('created', models.DateTimeField(auto_now_add=True)),
+                ('last_used', models.DateField(null=True)),
+                ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tokens', to=settings.AUTH_USER_MODEL)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Toolchain',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -205,6 +316,8 @@ class Migration(migrations.Migration):
                 ('state', models.CharField(choices=[('installing', 'Installing'), ('ready', 'Ready'), ('failed', 'Failed'), ('broken', 'Broken'), ('evicted', 'Evicted'), ('removed', 'Removed')], default='installing', max_length=12)),
                 ('version', models.CharField(blank=True, max_length=100)),
                 ('fingerprint', models.CharField(blank=True, max_length=64)),
+                ('architecture', models.CharField(blank=True, max_length=20)),
+                ('is_shared', models.BooleanField(default=False)),
                 ('manifest', models.JSONField(null=True)),
                 ('error', models.TextField(blank=True)),
                 ('pinned', models.BooleanField(default=True)),
@@ -240,14 +353,20 @@ class Migration(migrations.Migration):
                 'ordering': ('id',),
             },
         ),
+        migrations.AddField(
+            model_name='nightly',
+            name='toolchain',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='nightlies', to='dashboard.toolchain'),
+        ),
         migrations.CreateModel(
             name='Job',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('run', 'Run'), ('install', 'Install'), ('remove', 'Remove'), ('resolve', 'Resolve'), ('find-ends', 'Find Ends'), ('bisect', 'Bisect'), ('explain', 'Explain'), ('reduce', 'Reduce')], max_length=20)),
+                ('kind', models.CharField(choices=[('run', 'Run'), ('install', 'Install'), ('remove', 'Remove'), ('resolve', 'Resolve'), ('find-ends', 'Find Ends'), ('bisect', 'Bisect'), ('explain', 'Explain'), ('reduce', 'Reduce'), ('run-many', 'Run Many'), ('list-files', 'List Files'), ('nightly', 'Nightly'), ('watch', 'Watch'), ('conclude', 'Conclude'), ('deliver', 'Deliver'), ('prune', 'Prune')], max_length=20)),
                 ('queue', models.CharField(choices=[('run', 'Run'), ('build', 'Build'), ('control', 'Control')], max_length=10)),
                 ('priority', models.SmallIntegerField(choices=[(0, 'Click'), (5, 'Long'), (10, 'Background'), (20, 'Follow Up')], default=0)),
                 ('key', models.CharField(max_length=64)),
+                ('machine', models.CharField(blank=True, max_length=200)),
                 ('arguments', models.JSONField(default=dict)),
                 ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='queued', max_length=10)),
                 ('claims', models.PositiveIntegerField(default=0)),
@@ -265,6 +384,7 @@ class Migration(migrations.Migration):
                 ('bisection', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='dashboard.bisection')),
                 ('case', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='dashboard.case')),
                 ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
+                ('nightly', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='dashboard.nightly')),
                 ('toolchain', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='dashboard.toolchain')),
             ],
         ),
@@ -294,6 +414,10 @@ class Migration(migrations.Migration):
                 ('fingerprint', models.CharField(max_length=64)),
                 ('reason', models.TextField()),
                 ('plain_runs', models.PositiveSmallIntegerField()),
+                ('is_short', models.BooleanField(default=False)),
+                ('signature', models.CharField(blank=True, max_length=16)),
+                ('machine', models.CharField(max_length=200)),
+                ('is_pruned', models.BooleanField(default=False)),
                 ('tried_adapting', models.BooleanField(default=False)),
                 ('adaptations', models.JSONField(default=list)),
                 ('program', models.TextField(blank=True)),
@@ -313,6 +437,19 @@ class Migration(migrations.Migration):
             field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, to='dashboard.verdict'),
         ),
         migrations.CreateModel(
+            name='Change',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('regressed', 'regressed'), ('fixed', 'fixed'), ('output changed', 'output changed'), ('became untestable', 'became untestable'), ('closed upstream, still wrong', 'closed upstream, still wrong'), ('open upstream, now fixed', 'open upstream, now fixed'), ('still wrong', 'still wrong')], max_length=30)),
+                ('is_news', models.BooleanField()),
+                ('bisection', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='changes', to='dashboard.bisection')),
+                ('case', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='dashboard.case')),
+                ('nightly', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='changes', to='dashboard.nightly')),
+                ('after', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='dashboard.verdict')),
+                ('before', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='dashboard.verdict')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Cell',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -323,6 +460,31 @@ class Migration(migrations.Migration):
                 ('toolchain', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='cells', to='dashboard.toolchain')),
                 ('verdict', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, to='dashboard.verdict')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Watch',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('mismatch', models.CharField(blank=True, max_length=30)),
+                ('case', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, to='dashboard.case')),
+                ('latest', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='dashboard.verdict')),
+                ('testable', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='dashboard.verdict')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Delivery',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('channel', models.CharField(choices=[('mail', 'Mail'), ('webhook', 'Webhook')], max_length=10)),
+                ('tries', models.PositiveIntegerField(default=0)),
+                ('error', models.TextField(blank=True)),
+                ('due', models.DateTimeField(default=django.utils.timezone.now)),
+                ('sent', models.DateTimeField(null=True)),
+                ('nightly', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='deliveries', to='dashboard.nightly')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('nightly', 'channel'), name='one_digest')],
+            },
         ),
         migrations.AddConstraint(
             model_name='revision',
@@ -336,6 +498,10 @@ class Migration(migrations.Migration):
             model_name='side',
             constraint=models.UniqueConstraint(fields=('revision', 'position'), name='side_place'),
         ),
+        migrations.AddConstraint(
+            model_name='nightly',
+            constraint=models.UniqueConstraint(condition=models.Q(('state', 'running')), fields=('state',), name='one_running_nightly'),
+        ),
         migrations.AddIndex(
             model_name='job',
             index=models.Index(fields=['state', 'queue', 'priority', 'id'], name='dashboard_j_state_5533ab_idx'),
@@ -347,6 +513,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name='verdict',
             index=models.Index(fields=['revision', 'toolchain'], name='dashboard_v_revisio_051774_idx'),
+        ),
+        migrations.AddConstraint(
+            model_name='change',
+            constraint=models.UniqueConstraint(fields=('nightly', 'kind', 'case'), name='one_change'),
+        ),
+        migrations.AddIndex(
+            model_name='cell',
+            index=models.Index(fields=['case', 'kind'], name='dashboard_c_case_id_673f6a_idx'),
         ),
         migrations.AddConstraint(
             model_name='cell',

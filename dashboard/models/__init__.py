@@ -3,18 +3,28 @@ from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
 from dashboard.models.explanations import Explanation, Reduction, Step
 from dashboard.models.jobs import Job
+from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
+from dashboard.models.team import Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain
+from dashboard.models.triage import Event, Label, OpenCount
 from dashboard.models.variants import Variant
 from dashboard.models.verdicts import Cell, Output, Result, Verdict
+from dashboard.models.workers import Worker
 
 __all__ = [
     "Bisection",
     "Case",
     "Cell",
+    "Change",
     "Commit",
+    "Delivery",
+    "Event",
     "Explanation",
     "Job",
+    "Label",
+    "Nightly",
+    "OpenCount",
     "Output",
     "Pipeline",
     "Probe",
@@ -22,9 +32,14 @@ __all__ = [
     "Report",
     "Result",
     "Revision",
+    "Settings",
     "Side",
+    "SignInTry",
     "Step",
+    "Token",
     "Toolchain",
     "Variant",
     "Verdict",
+    "Watch",
+    "Worker",
 ]

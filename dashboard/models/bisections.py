@@ -42,6 +42,9 @@ class Bisection(models.Model):
     # The ends, once resolved. Without an old end, a search for a cause steps back in strides.
     old = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
     new = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
+    machine = models.CharField(max_length=200, blank=True)  # all its probes run on one kind
+    # The one whose budget pays for its builds, until a person takes it over.
+    nightly = models.ForeignKey("Nightly", models.SET_NULL, null=True, related_name="+")
     symptom_data = models.JSONField(null=True)
 
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)

@@ -5,7 +5,10 @@ from django.db import models
 from django.urls import reverse
 
 from dashboard.domain import case as case_data
+from dashboard.domain.triage import State
 from dashboard.models.pipelines import Pipeline
+
+STATES = [(state.value, state.label) for state in State]
 
 
 class Report(models.Model):
@@ -36,6 +39,18 @@ class Case(models.Model):
     is_draft = models.BooleanField(default=False)
     watched = models.BooleanField(default=True)
     varies = models.BooleanField(default=False)  # ever reported or seen to
+    dialects = models.TextField(blank=True)  # each between spaces, for searching
+
+    state = models.CharField(max_length=10, choices=STATES, default=State.NEW.value, db_index=True)
+    invalid_reason = models.CharField(max_length=300, blank=True)
+    duplicate_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    # While it is fixed: misbehaving on a toolchain of this rank, or a later one, reopens it.
+    fixed_from = models.CharField(max_length=41, blank=True)
+    assignee = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+
+    issue_state = models.CharField(max_length=10, blank=True)
+    issue_etag = models.TextField(blank=True)
+    issue_checked = models.DateTimeField(null=True)
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from dashboard.models.bisections import Bisection
 from dashboard.models.cases import Case
+from dashboard.models.nightlies import Nightly
 from dashboard.models.toolchains import Toolchain
 
 ACTIVE = ("queued", "running")
@@ -27,6 +28,13 @@ class Job(models.Model):
         BISECT = "bisect"
         EXPLAIN = "explain"
         REDUCE = "reduce"
+        RUN_MANY = "run-many"
+        LIST_FILES = "list-files"
+        NIGHTLY = "nightly"
+        WATCH = "watch"
+        CONCLUDE = "conclude"
+        DELIVER = "deliver"
+        PRUNE = "prune"
 
     class Queue(models.TextChoices):
         RUN = "run"
@@ -53,6 +61,10 @@ class Job(models.Model):
     case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="jobs")
     toolchain = models.ForeignKey(Toolchain, models.CASCADE, null=True, related_name="jobs")
     bisection = models.ForeignKey(Bisection, models.CASCADE, null=True, related_name="jobs")
+    nightly = models.ForeignKey(Nightly, models.CASCADE, null=True, related_name="jobs")
+    machine = models.CharField(
+        max_length=200, blank=True
+    )  # if set, only such a worker may claim it
     arguments = models.JSONField(default=dict)
     after = models.ForeignKey("self", models.SET_NULL, null=True, related_name="waiting")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)

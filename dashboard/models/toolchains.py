@@ -36,6 +36,8 @@ class Toolchain(models.Model):
     state = models.CharField(max_length=12, choices=State, default=State.INSTALLING)
     version = models.CharField(max_length=100, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)
+    architecture = models.CharField(max_length=20, blank=True)
+    is_shared = models.BooleanField(default=False)  # other machines can fetch it
     manifest = models.JSONField(null=True)
     error = models.TextField(blank=True)
     pinned = models.BooleanField(default=True)

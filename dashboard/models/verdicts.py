@@ -5,6 +5,7 @@ from django.db import models
 
 from dashboard.domain import result
 from dashboard.domain.case import CaseData
+from dashboard.domain.change import Seen
 from dashboard.models.cases import Case, Revision
 from dashboard.models.pipelines import Pipeline
 from dashboard.models.toolchains import Toolchain
@@ -30,13 +31,17 @@ class Judged(models.Model):
 
 
 class Verdict(Judged):
-    """One revision of a case on one toolchain, at one time. Never changed."""
+    """One revision of a case on one toolchain, at one time. Only pruning changes it."""
 
     revision = models.ForeignKey(Revision, models.CASCADE, related_name="verdicts")
     toolchain = models.ForeignKey(Toolchain, models.PROTECT, related_name="verdicts")
     fingerprint = models.CharField(max_length=64)  # a path: toolchain can be rebuilt
     reason = models.TextField()
     plain_runs = models.PositiveSmallIntegerField()
+    is_short = models.BooleanField(default=False)  # one run stood for five
+    signature = models.CharField(max_length=16, blank=True)
+    machine = models.CharField(max_length=200)  # the architecture and the CPU
+    is_pruned = models.BooleanField(default=False)  # its long outputs were cut
     # Adapted and unadapted results are stored apart. This is set even if no rule applied.
     tried_adapting = models.BooleanField(default=False)
     adaptations = models.JSONField(default=list)
@@ -48,6 +53,14 @@ class Verdict(Judged):
 
     def __str__(self) -> str:
         return self.kind
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(result.Verdict(self.kind), self.on_right_value, self.signature)
+
+    @property
+    def protocol(self) -> str:
+        return "short" if self.is_short else "full"
 
     @cached_property
     def case_data(self) -> CaseData:
@@ -68,6 +81,7 @@ class Result(models.Model):
     failure = models.JSONField(null=True)
     commands = models.JSONField()
     runs = models.PositiveIntegerField()
+    ir_digest = models.CharField(max_length=32, blank=True)
 
     objects = ResultManager()
 
@@ -87,7 +101,7 @@ class Result(models.Model):
             result.Output(bytes(o.data), o.count, o.exit_code, tuple(o.fills), o.unmet_check)
             for o in self.outputs.all()
         )
-        return result.Result(outputs, failure, runs=self.runs)
+        return result.Result(outputs, failure, runs=self.runs, ir_digest=self.ir_digest)
 
 
 class Output(models.Model):
@@ -114,6 +128,7 @@ class Cell(Judged):
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["case", "toolchain"], name="one_cell"),)
+        indexes = (models.Index(fields=["case", "kind"]),)
 
     def __str__(self) -> str:
         return self.kind

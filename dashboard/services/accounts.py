@@ -1,12 +1,24 @@
-"""The first admin, and one-time sign-in links."""
+"""People, their roles, their one-time sign-in links and their API tokens."""
+
+import hashlib
+import secrets
+from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AnonymousUser, Group, User
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.roles import Role
+from dashboard.models import Settings, SignInTry, Token
+
+TRIAGERS = "triagers"  # a group. Admins are Django's superusers.
+MAX_TRIES, TRIES_LAST = 10, timedelta(minutes=15)
 
 
 class _SignInTokens(PasswordResetTokenGenerator):
@@ -37,3 +49,71 @@ def redeem(user_id: int, token: str) -> User | None:
     user.last_login = timezone.now()  # which spends the link
     user.save(update_fields=["last_login"])
     return user
+
+
+def role_of(user: User | AnonymousUser) -> Role:
+    if not isinstance(user, User):
+        return Role.PUBLIC if Settings.current().is_public else Role.NOBODY
+    if user.is_superuser:
+        return Role.ADMIN
+    return (
+        Role.TRIAGER if any(group.name == TRIAGERS for group in user.groups.all()) else Role.VIEWER
+    )
+
+
+def assignable() -> QuerySet[User]:
+    may_triage = Q(is_superuser=True) | Q(groups__name=TRIAGERS)
+    return User.objects.filter(may_triage, is_active=True).distinct().order_by("username")
+
+
+@transaction.atomic
+def invite(name: str, role: Role) -> User:
+    user = User.objects.create_user(name)
+    set_role(user, role)
+    return user
+
+
+@transaction.atomic
+def set_role(user: User, role: Role) -> None:
+    """NOBODY shuts the account, and keeps its name in timelines."""
+    admins = list(User.objects.select_for_update().filter(is_superuser=True, is_active=True))
+    if admins == [user] and role is not Role.ADMIN:
+        raise InputError(f"{user} is the only admin. Make another first.")
+    user.is_active, user.is_superuser = role is not Role.NOBODY, role is Role.ADMIN
+    user.save(update_fields=["is_active", "is_superuser"])
+    user.groups.set([Group.objects.get_or_create(name=TRIAGERS)[0]] if role is Role.TRIAGER else [])
+
+
+def count_try(name: str) -> bool:
+    """Whether this name may try a password now. Counted first, so that many at once gain nothing."""
+    recent = SignInTry.objects.filter(name=name, created__gt=timezone.now() - TRIES_LAST)
+    this = SignInTry.objects.create(name=name)
+    if is_over := recent.count() > MAX_TRIES:
+        this.delete()
+    return not is_over
+
+
+def forget_tries(name: str) -> None:
+    SignInTry.objects.filter(name=name).delete()
+
+
+def new_token(user: User, name: str) -> str:
+    secret = f"wc_{secrets.token_urlsafe(30)}"
+    Token.objects.create(user=user, name=name, digest=_digest(secret))
+    return secret
+
+
+def revoke_token(user: User, pk: int) -> None:
+    Token.objects.filter(user=user, pk=pk).delete()
+
+
+def owner_of(secret: str) -> User | None:
+    found = Token.objects.filter(digest=_digest(secret), user__is_active=True)
+    token, today = found.select_related("user").first(), timezone.now().date()
+    if token and token.last_used != today:
+        found.update(last_used=today)
+    return token.user if token else None
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -13,8 +13,8 @@ from dashboard.domain import bisection as pure
 from dashboard.domain.commit import check_revision
 from dashboard.domain.errors import InputError
 from dashboard.domain.symptom import Symptom, Tally
-from dashboard.models import Bisection, Case, Commit, Job, Probe, Toolchain, Verdict
-from dashboard.services import cases, commits, jobs
+from dashboard.models import Bisection, Case, Commit, Job, Nightly, Probe, Toolchain, Verdict
+from dashboard.services import cases, commits, jobs, timeline
 from dashboard.services.bisection_search import Stretch, caveats
 
 State, Outcome = Bisection.State, Bisection.Outcome
@@ -77,7 +77,14 @@ def create(
     ends = {"asked_old": old and check_revision(old), "asked_new": new and check_revision(new)}
     revision = cases.runnable(case).current
     running = Bisection.objects.filter(state=State.RUNNING)
-    return running.get_or_create(revision=revision, find=find, **ends, defaults={"user": user})[0]
+    bisection, is_new = running.get_or_create(
+        revision=revision, find=find, **ends, defaults={"user": user}
+    )
+    if is_new:
+        timeline.note(
+            case, f"started a bisection for the {find}", user, bisection.get_absolute_url()
+        )
+    return bisection
 
 
 @transaction.atomic
@@ -95,7 +102,13 @@ def resume(bisection: Bisection) -> None:
     try:
         with transaction.atomic():
             this.update(
-                state=State.RUNNING, error="", outcome="", confidence=None, caveats=[], ended=None
+                state=State.RUNNING,
+                error="",
+                outcome="",
+                confidence=None,
+                caveats=[],
+                ended=None,
+                nightly=None,
             )
     except IntegrityError as error:
         raise InputError("Another bisection with the same ends is running.") from error
@@ -112,6 +125,8 @@ def carry_on(bisection: Bisection, after: Job | None = None) -> None:
         case=case,
         bisection=bisection,
         after=after,
+        user=None if bisection.new_id else bisection.user,
+        machine=bisection.machine if kind == Job.Kind.BISECT else "",
         priority=Job.Priority.LONG,
         number=bisection.pk,
     )
@@ -151,6 +166,26 @@ def set_ends(bisection: Bisection, old: Commit | None, new: Commit) -> None:
     bisection.save(update_fields=["old", "new"])
 
 
+def may_build(bisection: Bisection) -> bool:
+    """Takes one build from its nightly's budget, if it has one."""
+    paying = Nightly.objects.filter(pk=bisection.nightly_id or 0, builds_left__gt=0)
+    return bisection.nightly_id is None or bool(paying.update(builds_left=F("builds_left") - 1))
+
+
+def keep_to_this_machine(bisection: Bisection) -> None:
+    """Or a difference between two CPUs would be blamed on a commit."""
+    if bisection.machine not in ("", settings.MACHINE):
+        raise InputError(
+            f"It began on another kind of machine ({bisection.machine}). Start another."
+        )
+    bisection.machine = settings.MACHINE
+    bisection.save(update_fields=["machine"])
+
+
+def record_files(bisection: Bisection, files: list[str]) -> None:
+    Bisection.objects.filter(pk=bisection.pk).update(files_changed=files[:MAX_FILES])
+
+
 def count_build(bisection_id: int) -> None:
     Bisection.objects.filter(pk=bisection_id).update(builds=F("builds") + 1)
 
@@ -185,7 +220,7 @@ def candidates(stretch: Stretch, found: pure.Found) -> list[Commit]:
 
 
 @transaction.atomic
-def conclude(stretch: Stretch, outcome: pure.Outcome, files_changed: list[str]) -> None:
+def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
     bisection = stretch.bisection
     match outcome:
         case pure.Found():
@@ -204,5 +239,11 @@ def conclude(stretch: Stretch, outcome: pure.Outcome, files_changed: list[str]) 
             notes = [f"The bad end could not be tested. {skip}" for skip in skips[:1]]
     running = Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING)
     fields = {"outcome": word, "confidence": confidence, "caveats": notes, "ended": timezone.now()}
-    if running.update(state=State.DONE, files_changed=files_changed[:MAX_FILES], **fields):
+    if running.update(state=State.DONE, files_changed=[], **fields):
         bisection.commits.set(found)
+        said = f"{bisection.find} in {found[0]}" if word == Outcome.CULPRIT else f"outcome {word}"
+        timeline.note(
+            bisection.revision.case,
+            f"bisected it, and found the {said}",
+            url=bisection.get_absolute_url(),
+        )

@@ -1,19 +1,23 @@
 """Making and editing cases."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.urls import reverse
 
 from dashboard.domain import pipeline as pipeline_data
 from dashboard.domain.case import MAX_PIPELINES, CaseData
 from dashboard.domain.case import Side as SideData
 from dashboard.domain.errors import InputError
+from dashboard.domain.output import brief
 from dashboard.models import Case, Job, Pipeline, Report, Revision, Side
 from dashboard.reports.flow import Problem
 from dashboard.reports.reader import Reading
-from dashboard.services import jobs
+from dashboard.reports.text import clean
+from dashboard.services import jobs, timeline
 
 
 def find(number: int) -> Case:
@@ -27,21 +31,25 @@ def find(number: int) -> Case:
 def create(reading: Reading, report: Report | None = None, user: User | None = None) -> Case:
     case = Case.objects.create(report=report, **_facts(reading))
     _add_revision(case, reading.case, reading.warnings, reading.problems, user)
+    timeline.note(case, "imported it" if report else "wrote it", user)
+    timeline.count_open(1)
     return case
 
 
 @transaction.atomic
 def edit(case: Case, reading: Reading, based_on: int, user: User | None = None) -> Case:
     """`based_on` is the number of the revision that the editor was looking at."""
-    case = _locked(case)
+    case = locked(case)
     if case.current.number != based_on:
         raise InputError(
             "Someone else changed this case while you were editing. Your text is still here:"
             " look at theirs in another tab, then save again to replace it."
         )
-    for name, value in _facts(reading).items():
-        setattr(case, name, value)
-    case.save()
+    facts = {name: value for name, value in _facts(reading).items() if value != getattr(case, name)}
+    if facts:
+        timeline.note(case, f"changed its {', '.join(facts)}", user)
+        facts |= {"issue_state": "", "issue_etag": ""} if "issue" in facts else {}
+        Case.objects.filter(pk=case.pk).update(**facts)
     return revise(case, reading.case, user, reading.warnings, reading.problems)
 
 
@@ -54,19 +62,21 @@ def revise(
     problems: Sequence[Problem] = (),
 ) -> Case:
     """A new revision, if anything differs. Results stay with the revision that produced them."""
-    case = _locked(case)
+    case = locked(case)
     unchanged = replace(data, varies=case.varies) == case.current.data
     if not unchanged or [asdict(problem) for problem in problems] != case.current.problems:
         case.cells.all().delete()
         for job in case.jobs.active().filter(kind=Job.Kind.RUN):
             jobs.cancel(job)
         _add_revision(case, data, warnings, problems, user)
+        url = reverse("revision", args=[case.pk, case.current.number])
+        timeline.note(case, f"made revision {case.current.number}", user, url)
     return case
 
 
 @transaction.atomic
 def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
-    case = _locked(case)
+    case = locked(case)
     data = runnable(case).current.data
     # The entry and the libraries belong to the program, so they are taken from its case.
     ours = data.sides[0].pipeline.runner
@@ -83,6 +93,20 @@ def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
     return revise(case, replace(data, sides=(*data.sides, side)), user)
 
 
+@transaction.atomic
+def pin_expected(case: Case, text: str, based_on: int, user: User | None) -> Case:
+    """An empty text takes the expected output away."""
+    case = runnable(locked(case))
+    if case.current.number != based_on:
+        raise InputError("Someone else changed this case meanwhile. Look again, then pin.")
+    text = clean(text).strip()
+    timeline.note(
+        case, f"pinned the output {brief(text.encode())}" if text else "unpinned the output", user
+    )
+    data = replace(case.current.data, expected=text, expected_is_pinned=bool(text))
+    return revise(case, data, user, case.current.warnings)
+
+
 def runnable(case: Case) -> Case:
     if case.is_draft:
         why = " ".join(problem["message"] for problem in case.current.problems)
@@ -96,8 +120,8 @@ def store_pipeline(pipeline: pipeline_data.Pipeline) -> Pipeline:
     return Pipeline.objects.get_or_create(digest=pipeline.digest, defaults=defaults)[0]
 
 
-def _locked(case: Case) -> Case:
-    return Case.objects.select_for_update().get(pk=case.pk)
+def locked(case: Case) -> Case:
+    return Case.objects.select_for_update(no_key=True).get(pk=case.pk)
 
 
 def _facts(reading: Reading) -> dict[str, object]:
@@ -138,4 +162,8 @@ def _add_revision(
     )
     case.revision, case.is_draft, case.explanation = revision, bool(problems), None
     case.varies |= data.varies
-    case.save(update_fields=["revision", "is_draft", "explanation", "varies"])
+    dialects = re.findall(
+        r"(?<![\w.%@#!^])([a-z][a-z_]{1,19})\.[a-z_]", re.sub("//.*", "", data.program)
+    )
+    case.dialects = f" {' '.join(sorted(set(dialects))[:40])} "
+    case.save(update_fields=["revision", "is_draft", "explanation", "varies", "dialects"])

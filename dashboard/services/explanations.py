@@ -13,9 +13,10 @@ from dashboard.domain import explanation as data
 from dashboard.domain.errors import InputError
 from dashboard.domain.reproducer import Reproducer
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict
-from dashboard.services import jobs
+from dashboard.services import cases, jobs, timeline
 
 MAX_DUPLICATES = 8
+SAME_PASS = "the same first diverging pass and ops"
 
 
 def request(
@@ -31,6 +32,7 @@ def request(
         toolchain=verdict.toolchain,
         user=user,
         priority=priority,
+        machine=verdict.machine,
         verdict=verdict.pk,
     )
 
@@ -49,6 +51,8 @@ def misbehaving(verdict: Verdict) -> Verdict:
             f"Case {verdict.revision.case_id} does not misbehave on {verdict.toolchain.label}:"
             f" {verdict.kind}. {verdict.reason}"
         )
+    if verdict.is_pruned:
+        raise InputError("That verdict's outputs were pruned. Run the case again.")
     return verdict
 
 
@@ -66,7 +70,7 @@ def stored(verdict: Verdict) -> Explanation | None:
 
 @transaction.atomic
 def record(verdict: Verdict, found: data.Explanation) -> Explanation:
-    case = Case.objects.select_for_update().get(pk=verdict.revision.case_id)
+    case = cases.locked(verdict.revision.case)
     fields = {name: value for name, value in asdict(found).items() if name != "steps"}
     explanation, _ = Explanation.objects.update_or_create(verdict=verdict, defaults=fields)
     explanation.steps.all().delete()
@@ -83,6 +87,8 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
     )
     if case.revision_id == verdict.revision_id:
         Case.objects.filter(pk=case.pk).update(explanation=explanation)
+    where = found.first_diverging_pass and f", first diverging in {found.first_diverging_pass}"
+    timeline.note(case, f"explained it on {verdict.toolchain.label}: {found.cause}{where}")
     return explanation
 
 
@@ -131,7 +137,7 @@ def duplicates(case: Case) -> list[tuple[Case, str]]:
         same_pass = Q(
             explanation__first_diverging_pass=ours.first_diverging_pass, explanation__ops=ours.ops
         )
-        searches.append((same_pass, "the same first diverging pass and ops"))
+        searches.append((same_pass, SAME_PASS))
     for condition, reason in searches:
         for other in others.filter(condition)[:MAX_DUPLICATES]:
             found.setdefault(other, reason)

@@ -11,10 +11,14 @@ from dashboard.models import Case, Job, Toolchain
 from dashboard.services import accounts, reports, runs, toolchains
 
 
+def needs_migrating() -> bool:
+    executor = MigrationExecutor(connection)
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
 def migrate() -> None:
     with FileLock(settings.HOME / "migrate.lock"):  # two first commands may start together
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if needs_migrating():
             call_command("migrate", verbosity=0, skip_checks=True)
 
 

@@ -11,11 +11,12 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Count, F, QuerySet
+from django.db.models import Count, F, Q, QuerySet
 from django.utils import timezone
 
 from dashboard.clients import broker
-from dashboard.models import Bisection, Case, Job, Toolchain
+from dashboard.domain.errors import InputError
+from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Worker
 from dashboard.models.jobs import ACTIVE
 
 MAX_FAILURES = 3
@@ -32,7 +33,18 @@ QUEUES = {
     Job.Kind.EXPLAIN: Job.Queue.RUN,
     Job.Kind.REDUCE: Job.Queue.RUN,
     Job.Kind.REMOVE: Job.Queue.BUILD,
+    Job.Kind.RUN_MANY: Job.Queue.RUN,
+    Job.Kind.LIST_FILES: Job.Queue.BUILD,
+    Job.Kind.NIGHTLY: Job.Queue.BUILD,
+    Job.Kind.WATCH: Job.Queue.RUN,
+    Job.Kind.CONCLUDE: Job.Queue.CONTROL,
+    Job.Kind.DELIVER: Job.Queue.CONTROL,
+    Job.Kind.PRUNE: Job.Queue.CONTROL,
 }
+
+
+class TooManyJobsError(InputError):
+    pass
 
 
 class LostError(Exception):
@@ -45,13 +57,15 @@ def enqueue(
     case: Case | None = None,
     toolchain: Toolchain | None = None,
     bisection: Bisection | None = None,
+    nightly: Nightly | None = None,
+    machine: str = "",
     after: Job | None = None,
     user: User | None = None,
     priority: Job.Priority = Job.Priority.CLICK,
     **arguments: Any,
 ) -> Job:
     """The job for this work: a new one, unless the same is already queued or running."""
-    work = [kind, case and case.pk, toolchain and toolchain.pk, arguments]
+    work = [kind, case and case.pk, toolchain and toolchain.pk, nightly and nightly.pk, arguments]
     key = hashlib.sha256(json.dumps(work, sort_keys=True).encode()).hexdigest()
     fields: dict[str, Any] = {
         "kind": kind,
@@ -60,7 +74,11 @@ def enqueue(
         "toolchain": toolchain,
     }
     fields |= {"after": after, "user": user, "priority": priority, "arguments": arguments}
-    fields["bisection"] = bisection
+    fields |= {"bisection": bisection, "nightly": nightly, "machine": machine}
+    if user and Job.objects.active().filter(user=user).count() >= settings.JOBS_PER_USER:
+        raise TooManyJobsError(
+            f"You have {settings.JOBS_PER_USER} jobs waiting. Let some finish, or cancel them."
+        )
     job, created = Job.objects.active().get_or_create(key=key, defaults=fields)
     if not created and priority < job.priority:
         Job.objects.filter(pk=job.pk).update(priority=priority)
@@ -68,8 +86,8 @@ def enqueue(
     return job
 
 
-def claim_next(queue: str, worker: str, *, only_clicks: bool = False) -> Job | None:
-    due = _due().filter(queue=queue, **({"priority": Job.Priority.CLICK} if only_clicks else {}))
+def claim_next(among: Q, worker: str) -> Job | None:
+    due = _due().filter(among, machine__in=("", settings.MACHINE))
     while pk := due.order_by("priority", "id").values_list("pk").first():
         if job := claim(pk[0], worker):
             return job
@@ -138,17 +156,22 @@ def release(workers: list[str]) -> None:
     """Put back the jobs of workers that were stopped on purpose. That is not a failure."""
     running = Job.objects.filter(state=Job.State.RUNNING, worker__in=workers)
     running.update(state=Job.State.QUEUED, due=timezone.now(), step="", fraction=None)
+    Worker.objects.filter(name__in=workers).delete()
 
 
 def sweep() -> None:
     """Take back jobs whose worker is gone, and wake workers for any whose message was lost."""
+    take_back_the_lost()
+    _wake_for(_due())
+
+
+def take_back_the_lost() -> None:
     expired = Job.objects.filter(state=Job.State.RUNNING, due__lt=timezone.now())
     for pk in expired.values_list("pk", flat=True):
         with transaction.atomic():
             # Looked up again under a lock, since a late heartbeat may have come in.
             if job := expired.select_for_update().filter(pk=pk).first():
                 fail(job, f"The worker {job.worker} stopped answering.", retry=True)
-    _wake_for(_due())
 
 
 def _due() -> QuerySet[Job]:

@@ -1,5 +1,6 @@
 """Which toolchains a home has, and in what state."""
 
+import platform
 import re
 from dataclasses import replace
 
@@ -42,6 +43,12 @@ def known(text: str) -> Toolchain:
     if toolchain is None:
         raise InputError(f"{text} is not among this home's toolchains.")
     return toolchain
+
+
+def check_may_use(spec: Spec, user: User) -> None:
+    """A folder's programs run on the server, so naming one is as good as a shell there."""
+    if spec.source is Source.PATH and not user.is_superuser:
+        raise InputError("Only an admin can add a path: toolchain.")
 
 
 def add_commit(
@@ -93,23 +100,35 @@ def installing(toolchain: Toolchain) -> Job | None:
 
 
 def record_installed(toolchain: Toolchain, installed: Installed) -> None:
-    if toolchain.state == Toolchain.State.READY and toolchain.installed == installed:
+    is_known = (
+        toolchain.state == Toolchain.State.READY and toolchain.fingerprint == installed.fingerprint
+    )
+    if is_known and (
+        toolchain.is_shared or toolchain.installed == installed
+    ):  # each machine has its own paths
         return
     with transaction.atomic():
         if toolchain.fingerprint != installed.fingerprint:
             toolchain.cells.all().delete()  # they were about other binaries
+            toolchain.is_shared = False
+        toolchain.architecture = platform.machine()
         toolchain.state, toolchain.error = Toolchain.State.READY, ""
         toolchain.version, toolchain.fingerprint = installed.version, installed.fingerprint
         toolchain.manifest, toolchain.installed = installed.to_json(), installed
         toolchain.rank = _rank(installed.version, toolchain.commit if toolchain.is_built else None)
         fields = ["state", "error", "version", "fingerprint", "manifest", "rank", "build_seconds"]
-        toolchain.save(update_fields=fields)
+        toolchain.save(update_fields=[*fields, "architecture", "is_shared"])
 
 
 def record_inputs(toolchain: Toolchain, inputs: str) -> None:
     if toolchain.inputs != inputs:
-        toolchain.inputs = inputs
-        toolchain.save(update_fields=["inputs"])
+        toolchain.inputs, toolchain.is_shared = inputs, False
+        toolchain.save(update_fields=["inputs", "is_shared"])
+
+
+def record_shared(toolchain: Toolchain) -> None:
+    toolchain.is_shared = True
+    toolchain.save(update_fields=["is_shared"])
 
 
 def record_broken(toolchain: Toolchain, error: str, log: str) -> None:
@@ -119,7 +138,9 @@ def record_broken(toolchain: Toolchain, error: str, log: str) -> None:
 
 
 def record_evicted(evicted: list[Toolchain]) -> None:
-    Toolchain.objects.filter(pk__in=[t.pk for t in evicted]).update(state=Toolchain.State.EVICTED)
+    Toolchain.objects.filter(pk__in=[t.pk for t in evicted]).update(
+        state=Toolchain.State.EVICTED, is_shared=False
+    )
 
 
 def place(release: Toolchain, branch_point: Commit) -> None:
@@ -129,7 +150,7 @@ def place(release: Toolchain, branch_point: Commit) -> None:
 @transaction.atomic
 def forget(toolchain: Toolchain) -> None:
     """Take it off the pages. Its verdicts stay, and show again if it comes back."""
-    Toolchain.objects.filter(pk=toolchain.pk).update(state=Toolchain.State.REMOVED)
+    Toolchain.objects.filter(pk=toolchain.pk).update(state=Toolchain.State.REMOVED, is_shared=False)
     for job in toolchain.jobs.active():
         jobs.cancel(job)
 

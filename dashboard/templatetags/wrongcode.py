@@ -8,11 +8,11 @@ from django import template
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
 
 from dashboard import appearance
 from dashboard.domain.bisection import as_confidence
 from dashboard.models import Job
-from dashboard.models.verdicts import Judged
 from dashboard.views.highlight import highlighted
 
 register = template.Library()
@@ -20,11 +20,13 @@ register.filter("mlir", highlighted)
 register.filter("shell", shlex.join)
 register.filter("confidence", as_confidence)
 
+# This preset escapes HTML and refuses script links. An image would tell a stranger who reads it.
+_MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 @register.simple_tag
-def verdict(judged: Judged, words: bool = False) -> SafeString:
+def verdict(judged: appearance.Judged, words: bool = False) -> SafeString:
     look, name = appearance.look_of(judged), appearance.name_of(judged)
     return format_html(
         '<span class="verdict" style="background:{};color:{}" title="{}">'
@@ -60,6 +62,11 @@ def roughly(duration: timedelta) -> str:
     seconds = duration.total_seconds()
     unit, size = next(pair for pair in _UNITS if seconds >= 2 * pair[1] or pair[1] == 1)
     return f"{max(round(seconds / size), 1)} {unit}"
+
+
+@register.filter
+def markdown(text: str) -> SafeString:
+    return SafeString(_MARKDOWN.render(text))
 
 
 @register.filter

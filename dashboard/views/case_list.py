@@ -1,105 +1,77 @@
-"""All cases: as a table, and as a matrix."""
+"""All cases, as a table and as CSV."""
 
+import csv
 from collections.abc import Sequence
-from typing import Any
 
-import django_filters
-from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboard.charts import matrices
-from dashboard.domain.result import Verdict
-from dashboard.models import Case, Cell, Job, Side, Toolchain
-from dashboard.views.common import Live, number_in, page_of, unchanged
+from dashboard.models import Case, Cell, Job, Label, Nightly, Toolchain
+from dashboard.services import timeline
+from dashboard.views.case_filter import CaseFilter
+from dashboard.views.common import Live, page_of, unchanged
 
-TABLE_COLUMNS = 8
-MATRIX_COLUMNS = 40
-MISBEHAVING = [verdict for verdict in Verdict if verdict.misbehaves]
-
-
-class CaseFilter(django_filters.FilterSet):  # type: ignore[misc]
-    q = django_filters.CharFilter(
-        method="search",
-        label="Search",
-        widget=forms.SearchInput({"placeholder": "Title, pass, op, reporter or number"}),
-    )
-    verdict = django_filters.ChoiceFilter(
-        method="with_verdict",
-        label="Verdict",
-        empty_label="any",
-        choices=[(name, name) for name in ("misbehaves", *Verdict, "not run", "draft")],
-    )
-    toolchain = django_filters.ModelChoiceFilter(
-        method="on_toolchain",
-        label="On",
-        empty_label="any toolchain",
-        queryset=Toolchain.objects.listed(),
-    )
-
-    def search(self, cases: QuerySet[Case], name: str, text: str) -> QuerySet[Case]:
-        for word in text.split()[:8]:
-            sides = Side.objects.filter(
-                revision=OuterRef("revision"),
-                pipeline__pass_names__contains=word.lstrip("-") or word,
-            )
-            found = Q(title__icontains=word) | Q(reporter__iexact=word) | Q(commit__startswith=word)
-            found |= Q(revision__program__contains=word) | Q(Exists(sides))
-            if number := number_in(word.lstrip("#")):
-                found = Q(pk=number) | Q(issue=number) | Q(title__contains=word)
-            cases = cases.filter(found)
-        return cases
-
-    def with_verdict(self, cases: QuerySet[Case], name: str, wanted: str) -> QuerySet[Case]:
-        if wanted == "draft":
-            return cases.filter(is_draft=True)
-        if wanted == "not run":
-            return cases.filter(~Exists(self._cells()), is_draft=False)
-        kinds = MISBEHAVING if wanted == "misbehaves" else [wanted]
-        return cases.filter(Exists(self._cells().filter(kind__in=kinds)))
-
-    def on_toolchain(
-        self, cases: QuerySet[Case], name: str, toolchain: Toolchain
-    ) -> QuerySet[Case]:
-        return (
-            cases if self.form.cleaned_data.get("verdict") else cases.filter(Exists(self._cells()))
-        )
-
-    def _cells(self) -> QuerySet[Cell]:
-        cells = Cell.objects.filter(case=OuterRef("pk"))
-        if toolchain := self.form.cleaned_data.get("toolchain"):
-            return cells.filter(toolchain=toolchain)
-        return cells.exclude(toolchain__state=Toolchain.State.REMOVED)
+TABLE_COLUMNS = 6
 
 
 def table(request: HttpRequest) -> HttpResponse:
-    live = Live(request, Job.objects.all())
+    live = Live(request, Job.objects.filter(kind__in=(Job.Kind.RUN, Job.Kind.RUN_MANY)))
     if live.is_unchanged:
         return unchanged()
-    context = _listing(request, TABLE_COLUMNS)
-    rows = table_rows(context["page"], context["toolchains"])
-    return render(request, "cases/list.html", {**context, "live": live, "rows": rows})
+    seen, filters = timeline.newest(), CaseFilter.of(request)
+    page, toolchains = page_of(request, filters.cases), _columns(filters)
+    context = {
+        "filters": filters,
+        "page": page,
+        "toolchains": toolchains,
+        "live": live,
+        "seen": seen,
+    }
+    return render(
+        request, "cases/list.html", context | {"rows": table_rows(list(page), toolchains)}
+    )
 
 
-def matrix(request: HttpRequest) -> HttpResponse:
-    live = Live(request, Job.objects.all())
-    if live.is_unchanged:
-        return unchanged()
-    context = _listing(request, MATRIX_COLUMNS)
-    cases, toolchains = list(context["page"]), context["toolchains"]
-    chart = matrices.cases_by_toolchains(cases, toolchains) if cases and toolchains else None
-    return render(request, "cases/matrix.html", {**context, "live": live, "chart": chart})
+def as_csv(request: HttpRequest) -> HttpResponse:
+    filters = CaseFilter.of(request)
+    toolchains = _columns(filters)
+    cells = Cell.objects.filter(toolchain__in=toolchains).values_list("case", "toolchain", "kind")
+    kinds = {(case, toolchain): kind for case, toolchain, kind in cells}
+    labels: dict[int, list[str]] = {}
+    for number, name in Label.objects.exclude(cases=None).values_list("cases", "name"):
+        labels.setdefault(number, []).append(name)
+    columns = {
+        "case": "pk",
+        "title": "title",
+        "issue": "issue",
+        "state": "state",
+        "assignee": "assignee__username",
+    }
+    columns |= {name: f"explanation__{name}" for name in ("cause", "first_diverging_pass")}
+
+    response = HttpResponse("\ufeff", "text/csv; charset=utf-8")  # Excel needs the mark
+    response["Content-Disposition"] = 'attachment; filename="cases.csv"'
+    writer = csv.writer(response, quoting=csv.QUOTE_ALL)
+    writer.writerow([*columns, "labels", *toolchains])
+    for row in filters.cases.values_list(*columns.values()):
+        verdicts = (kinds.get((row[0], toolchain.pk)) for toolchain in toolchains)
+        writer.writerow(map(_inert, [*row, ", ".join(labels.get(row[0], ())), *verdicts]))
+    return response
 
 
-def newest_toolchains(count: int) -> list[Toolchain]:
-    return list(Toolchain.objects.pinned().reverse()[:count])[::-1]
+def newest_toolchains() -> list[Toolchain]:
+    """The pinned ones, and last night's."""
+    last_night = Nightly.objects.exclude(toolchain=None).order_by("-pk").values("toolchain")[:1]
+    wanted = Toolchain.objects.usable().filter(Q(pinned=True) | Q(pk__in=last_night))
+    return list(wanted.reverse()[:TABLE_COLUMNS])[::-1]
 
 
 def table_rows(
     cases: Sequence[Case], toolchains: Sequence[Toolchain]
 ) -> list[tuple[Case, list[tuple[Toolchain, Cell | None, bool]]]]:
     """Each case with its cell on each toolchain, and whether a run is on its way there."""
+    prefetch_related_objects(cases, "labels", "assignee", "explanation")
     among = {"case__in": [case.pk for case in cases], "toolchain__in": toolchains}
     cells = {(cell.case_id, cell.toolchain_id): cell for cell in Cell.objects.filter(**among)}
     waiting = set(
@@ -111,11 +83,17 @@ def table_rows(
     ]
 
 
-def _listing(request: HttpRequest, columns: int) -> dict[str, Any]:
-    filters = CaseFilter(request.GET, Case.objects.order_by("-pk"))
-    page = page_of(request, filters.qs)
-    toolchains = newest_toolchains(columns)
-    chosen = getattr(filters.form, "cleaned_data", {}).get("toolchain")
-    if chosen and chosen not in toolchains:
-        toolchains = [chosen, *toolchains[1:]]
-    return {"filters": filters, "page": page, "toolchains": toolchains}
+def _columns(filters: CaseFilter) -> list[Toolchain]:
+    toolchains = newest_toolchains()
+    chosen = filters.form.cleaned_data.get("toolchain") if filters.is_valid() else None
+    return (
+        [chosen, *toolchains[1 - TABLE_COLUMNS :]]
+        if chosen and chosen not in toolchains
+        else toolchains
+    )
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet takes text that starts with one of these for a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return f"'{value}" if is_formula else value

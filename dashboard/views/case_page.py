@@ -14,9 +14,8 @@ from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
 from dashboard.domain.summary import Standing, summarise
 from dashboard.models import Bisection, Case, Cell, Explanation, Job, Output, Toolchain, Verdict
-from dashboard.services import cases, runs, toolchains
-from dashboard.services.explanations import duplicates
-from dashboard.views import diff, explanations, outputs
+from dashboard.services import cases, runs, timeline, toolchains
+from dashboard.views import diff, explanations, outputs, triage
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
@@ -33,7 +32,10 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(case=pk))
     if live.is_unchanged:
         return unchanged()
-    case = get_object_or_404(Case.objects.select_related("revision", "explanation__verdict"), pk=pk)
+    seen = timeline.newest()
+    case = get_object_or_404(
+        Case.objects.select_related("revision", "explanation__verdict", "assignee"), pk=pk
+    )
     tabs = _tabs(case)
     chosen = _chosen(tabs, request.GET.get("toolchain", ""), case.explanation)
     shown = _thinned(tabs, chosen)
@@ -43,10 +45,12 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         verdict.revision = case.current
     pairs = [(tab.toolchain, by_toolchain[tab.toolchain.pk]) for tab in shown if tab.cell]
     verdict_shown = by_toolchain.get(chosen.toolchain.pk) if chosen else None
+    standings = [_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]
     context = {
         "case": case,
+        "seen": seen,
         "live": live,
-        "answer": summarise([_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]),
+        "answer": summarise(standings),
         "tabs": shown,
         "hidden_tabs": len(tabs) - len(shown),
         "chosen": chosen,
@@ -56,8 +60,8 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         and not any(tab.toolchain.spec.startswith(f"commit:{case.commit}") for tab in tabs),
         "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
-        "revisions": case.revisions.select_related("author").defer("program").order_by("-number"),
-        "duplicates": duplicates(case),
+        "revisions": range(case.current.number, 0, -1),
+        **triage.panel(request, case, standings),
         **explanations.panel(verdict_shown),
         **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),
     }
@@ -78,7 +82,9 @@ def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 def run(request: HttpRequest, pk: int) -> HttpResponse:
     chosen = number_in(request.POST.get("toolchain"))
     on = [get_object_or_404(Toolchain.objects.usable(), pk=chosen)] if chosen else None
-    runs.request(get_object_or_404(Case, pk=pk), on, again=True, user=user_of(request))
+    case = get_object_or_404(Case, pk=pk)
+    runs.request(case, on, again=True, user=user_of(request))
+    timeline.note(case, f"ran it on {on[0].label if on else 'all toolchains'}", user_of(request))
     return back(request) if "Referer" in request.headers else redirect("case", pk)
 
 

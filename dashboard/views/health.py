@@ -1,14 +1,20 @@
-from django.contrib.auth.decorators import login_not_required
+from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
-from dashboard.models import Job
+from dashboard.clients import broker
+from dashboard.services import workers
 
 
-@login_not_required
 def healthz(request: HttpRequest) -> JsonResponse:
+    """Whether pages can be served. With ?all, also whether jobs can be done."""
     try:
-        Job.objects.exists()
+        staffed = not workers.missing()
     except DatabaseError:
-        return JsonResponse({"ok": False}, status=503)
-    return JsonResponse({"ok": True})
+        return JsonResponse({"ok": False, "database": False}, status=503)
+    checks = {"database": True}
+    if "all" in request.GET:
+        checks |= {"broker": bool(settings.REDIS_URL) and not broker.trouble(), "workers": staffed}
+    return JsonResponse(
+        {"ok": all(checks.values()), **checks}, status=200 if all(checks.values()) else 503
+    )

@@ -1,8 +1,9 @@
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from dashboard.models import Job
-from dashboard.services import jobs, toolchains
+from dashboard.models import Job, Worker
+from dashboard.services import jobs, toolchains, workers
 from dashboard.views.common import Live, action, back, page_of, unchanged
 
 
@@ -14,9 +15,20 @@ def index(request: HttpRequest) -> HttpResponse:
     if (state := request.GET.get("state")) in Job.State.values:
         rows = rows.filter(state=state)
     page = page_of(request, rows.order_by("-pk"))
-    return render(
-        request, "jobs/list.html", {"live": live, "page": page, "states": Job.State.values}
-    )
+    active = Job.objects.active().values_list("queue", "state").annotate(Count("pk"))
+    counts = {(queue, state): count for queue, state, count in active}
+    context = {
+        "live": live,
+        "page": page,
+        "states": Job.State.values,
+        "queues": [
+            (q, counts.get((q, "queued"), 0), counts.get((q, "running"), 0))
+            for q in Job.Queue.values
+        ],
+        "workers": Worker.objects.all(),
+        "missing": workers.missing(),
+    }
+    return render(request, "jobs/list.html", context)
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from dashboard.domain.errors import InputError
 from dashboard.models import Case, Pipeline
 from dashboard.services import cases, runs
-from dashboard.views.case_list import TABLE_COLUMNS, newest_toolchains, table_rows
+from dashboard.views.case_list import newest_toolchains, table_rows
 from dashboard.views.case_page import marked_stages
 from dashboard.views.common import action, number_in, page_of, user_of
 
@@ -22,7 +22,7 @@ def index(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     pipeline = get_object_or_404(Pipeline, pk=pk)
     page = page_of(request, Case.objects.filter(revision__sides__pipeline=pipeline).order_by("-pk"))
-    toolchains = newest_toolchains(TABLE_COLUMNS)
+    toolchains = newest_toolchains()
     context = {
         "pipeline": pipeline,
         "stages": marked_stages(pipeline.data, []),

@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from dashboard.clients import github
 from dashboard.domain.errors import InputError, PlatformError
-from dashboard.models import Report
+from dashboard.models import Case, Job, Report, Toolchain
 from dashboard.reports.reader import Reading
 from dashboard.reports.text import MAX_BYTES, decode
 from dashboard.services import reports, runs
@@ -77,9 +77,12 @@ def review_many(request: HttpRequest) -> HttpResponse:
         rows = [(*pair, reports.existing_case(*pair)) for pair in readings]
         return render(request, "reports/batch.html", {"rows": rows})
     stored = [reports.save(report, reading, user_of(request))[0] for report, reading in readings]
-    for case in stored:
-        if "run" in request.POST and not case.is_draft:
-            runs.request(case, user=user_of(request))
+    try:
+        for toolchain in Toolchain.objects.pinned() if "run" in request.POST else ():
+            chosen = Case.objects.filter(pk__in=[case.pk for case in stored])
+            runs.request_many(chosen, toolchain, user_of(request), Job.Priority.LONG)
+    except InputError as error:
+        messages.error(request, f"Not all were run. {error}")
     drafts = sum(case.is_draft for case in stored)
     messages.success(request, f"Saved {len(stored)} cases. Drafts among them: {drafts}.")
     return redirect("cases")

@@ -37,6 +37,7 @@ def banner(request: HttpRequest) -> HttpResponse:
 @action
 def add(request: HttpRequest) -> HttpResponse:
     spec = Spec.parse(request.POST.get("spec", ""))
+    toolchains.check_may_use(spec, user_of(request))
     if spec.source is Source.COMMIT:
         return redirect(
             toolchains.add_commit(spec.name, user_of(request), run="run" in request.POST)

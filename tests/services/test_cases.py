@@ -7,6 +7,7 @@ from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Case, Pipeline, Verdict
 from dashboard.services import cases, home, reports, runs
 from tests.local_server import LocalServer
+from tests.stored import stored_answer
 from tests.support import example, prints, report
 
 ISSUE = "/repos/llvm/llvm-project/issues/4242"
@@ -57,9 +58,9 @@ def test_an_agreement_on_too_few_runs_is_not_reused_once_the_case_varies(
     case = make_case(report(prints(1), ""))
     runs.request(case, [toolchain()])
     work()
-    assert runs.stored(cases.find(case.pk).current, toolchain())
+    assert stored_answer(cases.find(case.pk).current, toolchain())
     Case.objects.update(varies=True)
-    assert runs.stored(cases.find(case.pk).current, toolchain()) is None
+    assert stored_answer(cases.find(case.pk).current, toolchain()) is None
 
 
 def test_a_draft_never_runs(make_case, toolchain):

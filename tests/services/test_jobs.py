@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
+from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.models import Job, Toolchain, Verdict
@@ -24,14 +25,14 @@ def test_the_same_work_is_queued_once_until_it_ends(db):
 def test_a_click_is_taken_before_older_background_work(db):
     jobs.enqueue(Job.Kind.RUN, priority=Job.Priority.BACKGROUND, n=1)
     click = jobs.enqueue(Job.Kind.RUN, n=2)
-    assert jobs.claim_next("run", "w") == click
+    assert jobs.claim_next(Q(queue="run"), "w") == click
 
 
 def test_workers_that_race_take_each_job_once(transactional_db):
     queued = [jobs.enqueue(Job.Kind.RUN, n=n).pk for n in range(40)]
 
     def take(name):
-        taken = [job.pk for job in iter(lambda: jobs.claim_next("run", name), None)]
+        taken = [job.pk for job in iter(lambda: jobs.claim_next(Q(queue="run"), name), None)]
         connection.close()
         return taken
 
@@ -41,7 +42,7 @@ def test_workers_that_race_take_each_job_once(transactional_db):
 
 def test_a_worker_that_wakes_after_its_lease_records_nothing(make_case, toolchain, work):
     runs.request(make_case(report(prints(1), "")), [toolchain()])
-    sleeper = jobs.claim_next("run", "sleeper")
+    sleeper = jobs.claim_next(Q(queue="run"), "sleeper")
     make_due()
     jobs.sweep()
     make_due()
@@ -55,7 +56,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_in_the_end(db):
     job = jobs.enqueue(Job.Kind.RUN)
     for _ in range(jobs.MAX_FAILURES):
         make_due()
-        assert jobs.claim_next("run", "doomed")
+        assert jobs.claim_next(Q(queue="run"), "doomed")
         make_due()
         jobs.sweep()
     job.refresh_from_db()
@@ -64,7 +65,7 @@ def test_a_job_that_keeps_losing_its_worker_fails_in_the_end(db):
 
 def test_a_cancelled_job_cannot_finish(db):
     jobs.enqueue(Job.Kind.RUN)
-    job = jobs.claim_next("run", "w")
+    job = jobs.claim_next(Q(queue="run"), "w")
     jobs.cancel(job)
     with pytest.raises(jobs.LostError), jobs.finishing(job):
         pytest.fail("it must not get to write")
@@ -73,7 +74,7 @@ def test_a_cancelled_job_cannot_finish(db):
 def test_a_run_waits_for_its_toolchain_and_fails_with_it(make_case, work, tmp_path):
     missing = toolchains.add(f"path:{tmp_path}")
     [job] = runs.request(make_case(report(prints(1))))
-    assert jobs.claim_next("run", "w") is None
+    assert jobs.claim_next(Q(queue="run"), "w") is None
     work()
     job.refresh_from_db()
     assert Toolchain.objects.get(pk=missing.pk).state == job.state == "failed"

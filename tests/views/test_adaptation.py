@@ -5,6 +5,7 @@ import pytest
 
 from dashboard.models import Case, Variant
 from dashboard.services import runs
+from tests.stored import stored_answer
 from tests.support import example, main, prints, report
 
 OLD = (
@@ -54,8 +55,8 @@ def test_an_adapted_verdict_is_marked_explained_and_reproducible(
 
 def test_adapted_and_unadapted_results_are_stored_apart(case, toolchain):
     revision = case(OLD).current
-    assert runs.stored(revision, toolchain()).kind == "agrees"
-    assert runs.stored(revision, toolchain(), may_adapt=False).kind == "untestable"
+    assert stored_answer(revision, toolchain()).kind == "agrees"
+    assert stored_answer(revision, toolchain(), may_adapt=False).kind == "untestable"
 
 
 def test_a_variant_stands_in_where_the_rules_fall_short(

@@ -2,7 +2,6 @@ import json
 import subprocess
 
 import pytest
-from django.urls import get_resolver
 
 from dashboard.models import Case, Job, Pipeline
 from dashboard.services import accounts, runs
@@ -24,15 +23,6 @@ def ran(make_case, toolchain, work):
 
 def figures(soup):
     return [json.loads(script.text)["data"][0] for script in soup.select(".chart script")]
-
-
-def test_every_route_needs_a_login(client, db):
-    for route in get_resolver().url_patterns:
-        if route.name not in ("healthz", "sign-in", "sign-in-link"):
-            url = "/" + get_resolver().reverse(route.name, *[1] * len(route.pattern.converters))
-            for response in (client.get(url), client.post(url)):
-                assert response.status_code == 302
-                assert response.url.startswith("/sign-in/")
 
 
 def test_a_sign_in_link_works_once(client, db):

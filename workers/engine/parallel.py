@@ -15,6 +15,9 @@ Answer = TypeVar("Answer")
 
 
 def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    items = list(items)
+    if len(items) < 2:
+        return list(map(function, items))
     pool = ThreadPoolExecutor(CORES)
     try:
         return list(pool.map(function, items))

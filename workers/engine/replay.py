@@ -1,56 +1,141 @@
 """The run protocol: how often each pipeline is lowered and run."""
 
+import hashlib
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData, Side, plain_runs
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import parse_output
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
-from workers.engine.bench import Bench, Run
+from dashboard.domain.verdict import same
+from workers.engine.bench import Bench, Lowering, Run
 from workers.engine.checks import unmet_check
 from workers.engine.parallel import each
+from workers.engine.together import lower_all
 
 # Fills expose some uninitialised reads and hide others, so both kinds of run are needed.
 HEAP_FILLS = (85, 170)
 
 
+@dataclass(frozen=True)
+class Replay:
+    case: CaseData
+    lower_twice: bool = False
+    last_night: Sequence[Result] = ()  # with these, one run of each pipeline may be enough
+
+
 def replay(bench: Bench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
     """One result for each of the case's sides."""
-    fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
-    lowerings = 2 if lower_twice else 1
-    return each(lambda side: replay_side(bench, case.program, side, fills, lowerings), case.sides)
+    return replay_all(bench, [Replay(case, lower_twice)])[0]
+
+
+def replay_all(bench: Bench, replays: Sequence[Replay]) -> list[list[Result]]:
+    work = {
+        (at, side): (item.case.program.encode(), pipeline.stages)
+        for at, item in enumerate(replays)
+        for side, pipeline in enumerate(item.case.pipelines)
+    }
+    first = lower_all(bench, list(work.values()))
+    lowered = {key: [lowering] for key, lowering in zip(work, first, strict=True)}
+    # Backwards, so that it shows if one program's lowering depends on those before it.
+    again = [k for k in reversed(work) if replays[k[0]].lower_twice and not lowered[k][0].failure]
+    for key, lowering in zip(again, lower_all(bench, [work[k] for k in again]), strict=True):
+        lowered[key].append(lowering)
+
+    def finish(at: int) -> list[Result]:
+        case = replays[at].case
+        sides = [lowered[at, side] for side in range(len(case.sides))]
+        fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
+        return _as_last_night(bench, replays[at], sides) or _checked(
+            bench, case, _run_sides(bench, case, sides, fills, share=not case.varies)
+        )
+
+    return each(finish, range(len(replays)))
 
 
 def sample(bench: Bench, case: CaseData, rounds: int, *, lower_each: bool = False) -> list[Result]:
     """The usual five runs, so many times over, to measure how often something goes wrong."""
     fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
-    lowerings = len(fills) if lower_each else 1
-    return each(lambda side: replay_side(bench, case.program, side, fills, lowerings), case.sides)
+
+    def lowered(pipeline: Pipeline) -> list[Lowering]:
+        lowerings = [bench.lower(case.program.encode(), pipeline.stages)]
+        while lower_each and len(lowerings) < len(fills) and not lowerings[-1].failure:
+            lowerings.append(bench.lower(case.program.encode(), pipeline.stages))
+        return lowerings
+
+    sides = each(lowered, case.pipelines)
+    return _checked(bench, case, _run_sides(bench, case, sides, fills, share=False))
 
 
-def replay_side(
-    bench: Bench, program: str, side: Side, fills: Sequence[int | None], times_lowered: int = 1
-) -> Result:
-    lowerings = [bench.lower(program.encode(), side.pipeline.stages)]
-    while len(lowerings) < times_lowered and not lowerings[-1].failure:
-        lowerings.append(bench.lower(program.encode(), side.pipeline.stages))
+def _as_last_night(bench: Bench, item: Replay, sides: Sequence[Sequence[Lowering]]) -> list[Result]:
+    """One plain run each, if the IR is last night's and they print the same. Otherwise nothing."""
+    case, last = item.case, item.last_night
+    if case.varies or item.lower_twice or not last or any(map(_is_unsteady, last)):
+        return []
+    if any(
+        s[0].failure or _digest(s[0].ir) != r.ir_digest for s, r in zip(sides, last, strict=True)
+    ):
+        return []
+    pairs = list(zip(_run_sides(bench, case, sides, [None], share=True), last, strict=True))
+    if any(
+        _is_unsteady(now) or not same(now.outputs[0], then.outputs[0], 0) for now, then in pairs
+    ):
+        return []
+    return [
+        replace(now, outputs=(replace(now.outputs[0], unmet_check=then.outputs[0].unmet_check),))
+        for now, then in pairs
+    ]
+
+
+def _is_unsteady(result: Result) -> bool:
+    return result.failure is not None or len(result.outputs) != 1
+
+
+def _digest(ir: bytes) -> str:
+    return hashlib.sha256(ir.strip()).hexdigest()[:32]
+
+
+def _run_sides(
+    bench: Bench,
+    case: CaseData,
+    sides: Sequence[Sequence[Lowering]],
+    fills: Sequence[int | None],
+    *,
+    share: bool,
+) -> list[Result]:
+    """With `share`, pipelines that give the same IR share their runs."""
+    keys = [
+        (tuple(lowering.ir.strip() for lowering in lowerings), pipeline.runner, 0 if share else at)
+        for at, (pipeline, lowerings) in enumerate(zip(case.pipelines, sides, strict=True))
+    ]
+    runnable = {key: at for at, key in enumerate(keys) if not sides[at][-1].failure}
+    ran = each(lambda key: run_many(bench, key[0], case.pipelines[runnable[key]], fills), runnable)
+    runs = dict(zip(runnable, ran, strict=True))
+    return [
+        _result(lowerings, runs.get(key, [])) for key, lowerings in zip(keys, sides, strict=True)
+    ]
+
+
+def _result(lowerings: Sequence[Lowering], runs: Sequence[Run]) -> Result:
     commands = tuple(command for lowering in lowerings for command in lowering.commands)
     if lowerings[-1].failure:
         return Result(failure=lowerings[-1].failure, commands=commands)
-
-    lowered = [lowering.ir for lowering in lowerings]
-    runs = run_many(bench, lowered, side.pipeline, fills)
-    result = Result(
+    digests = [_digest(lowering.ir) for lowering in lowerings]
+    return Result(
         outputs=tally(runs),
         failure=next((run.failure for run in runs if run.failure), None),
         commands=commands + tuple(run.command for run in runs),
         runs=len(runs),
-        lowering_varies=len(set(lowered)) > 1,
+        lowering_varies=len(set(digests)) > 1,
+        ir_digest=digests[0],
     )
-    return checked(bench, side, result)
+
+
+def _checked(bench: Bench, case: CaseData, results: Sequence[Result]) -> list[Result]:
+    return [checked(bench, *pair) for pair in zip(case.sides, results, strict=True)]
 
 
 def run_many(

@@ -69,6 +69,9 @@ class Execution:
 class Sandbox:
     bwrap: Path | None  # None only where the sandbox was turned off on purpose
 
+    def check(self) -> None:
+        self.run(["/bin/true"], Limits(seconds=20, output_bytes=MIB))
+
     def run(
         self,
         arguments: Sequence[str],

@@ -2,35 +2,40 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
-from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 
 from dashboard.models import Case, Toolchain, Verdict
-from dashboard.services import cases, runs
+from dashboard.services import runs, verdicts
 from workers.jobs.context import Context, Nested
-from workers.jobs.run import run_revision
+from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for
 
+AT_ONCE = 2  # batches: each uses all cores, but not while it is read or written
 CellKey = tuple[int, int]  # a case's number and a toolchain's id
 
 
 def run_all(
-    chosen: Sequence[Case],
+    chosen: QuerySet[Case],
     on: Sequence[Toolchain],
     context: Context,
     *,
     again: bool = False,
     may_adapt: bool = True,
 ) -> dict[CellKey, Verdict]:
-    benches = {toolchain.pk: (toolchain, bench_for(toolchain, context)) for toolchain in on}
-    verdicts: dict[CellKey, Verdict] = {}
+    benches = {toolchain: bench_for(toolchain, context) for toolchain in on}
+    found: dict[CellKey, Verdict] = {}
 
-    def run_cell(cell: CellKey) -> Verdict:
+    def run_batch(batch: tuple[Toolchain, list[int]]) -> list[Verdict]:
+        toolchain, numbers = batch
         try:
-            return run_revision(
-                cases.find(cell[0]).current,
-                *benches[cell[1]],
+            revisions = runs.current_revisions(numbers)
+            return run_revisions(
+                revisions,
+                toolchain,
+                benches[toolchain],
                 Nested(context),
                 again=again,
                 may_adapt=may_adapt,
@@ -38,23 +43,24 @@ def run_all(
         finally:
             connection.close()
 
-    def run_cells(cells: list[CellKey]) -> None:
-        pool = ThreadPoolExecutor(settings.RUN_THREADS)
+    def run_batches(batches: list[tuple[Toolchain, list[int]]]) -> None:
+        pool = ThreadPoolExecutor(AT_ONCE)
         try:
-            for done, verdict in enumerate(pool.map(run_cell, cells)):
-                verdicts[cells[done]] = verdict
-                context.progress(f"Running {len(cells)} cells", (done + 1) / len(cells))
+            context.progress("Running", 0)
+            for done, some in enumerate(pool.map(run_batch, batches), 1):
+                found.update({(v.revision.case_id, v.toolchain_id): v for v in some})
+                context.progress("Running", done / len(batches))
         finally:
             pool.shutdown(cancel_futures=True)
 
-    run_cells([(case.pk, toolchain) for case in chosen for toolchain in benches])
+    run_batches(list(product(benches, runs.batches(chosen))))
     # A case that turned out to vary on one toolchain needs more runs on the others.
-    varying = {case.pk: case for case in Case.objects.filter(varies=True)}
-    run_cells(
+    run_batches(
         [
-            cell
-            for cell, verdict in verdicts.items()
-            if cell[0] in varying and runs.is_too_thin(verdict, varying[cell[0]])
+            (toolchain, [case.pk])
+            for case, toolchain in product(chosen.filter(varies=True), benches)
+            if (verdict := found.get((case.pk, toolchain.pk)))
+            and verdicts.is_too_thin(verdict, case)
         ]
     )
-    return verdicts
+    return found

@@ -6,14 +6,13 @@ from dashboard.domain import bisection as pure
 from dashboard.domain import result
 from dashboard.domain.errors import BrokenBuildError, InputError
 from dashboard.domain.symptom import Tally, symptom_of, tally
-from dashboard.domain.verdict import judge
 from dashboard.models import Bisection, Job, Toolchain
-from dashboard.services import bisections, runs, toolchains
+from dashboard.services import bisections, jobs, toolchains, verdicts
 from dashboard.services.bisection_search import Stretch
 from workers.engine.replay import sample
 from workers.jobs import history
 from workers.jobs.context import Context, Nested, mirror
-from workers.jobs.run import run_revision
+from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for, is_at_hand
 
 
@@ -32,8 +31,21 @@ def bisect(job: Job, context: Context) -> None:
         raise InputError(f"{awaited.label} could not be built. {awaited.error}")
     if needed := _advance(job.bisection, context):
         with context.finishing():
+            if not toolchains.installing(needed) and not bisections.may_build(job.bisection):
+                bisections.fail(
+                    job.bisection,
+                    "The night's budget of builds is spent. Resume goes on without one.",
+                )
+                return
             toolchains.add(needed.spec, pinned=False, bisection=job.bisection)
             bisections.carry_on(job.bisection, after=toolchains.installing(needed))
+
+
+def list_files(job: Job, context: Context) -> None:
+    assert job.bisection
+    if culprit := job.bisection.culprit:
+        history.resolve(culprit.hash, context.progress)
+        bisections.record_files(job.bisection, mirror().files_changed(culprit.hash))
 
 
 def bisect_here(bisection: Bisection, context: Context) -> None:
@@ -69,6 +81,7 @@ def _resolve_ends(bisection: Bisection, context: Context) -> None:
 
 def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
     """The toolchain that must be built next, or None once the bisection is over."""
+    bisections.keep_to_this_machine(bisection)
     while True:
         bisection.refresh_from_db()
         if bisection.state != Bisection.State.RUNNING:
@@ -76,20 +89,23 @@ def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
         stretch = Stretch(bisection)
         step = pure.next_step(stretch.search)
         if not isinstance(step, pure.Probe):
-            found = bisections.candidates(stretch, step) if isinstance(step, pure.Found) else []
-            files = (
-                mirror().files_changed(found[0].hash)
-                if len(found) == 1 and found[0].position
-                else []
-            )
-            with context.finishing():
-                bisections.conclude(stretch, step, files)
+            _conclude(stretch, step, context)
             return None
         toolchain = toolchains.of_commit(stretch.commit_to_probe(step.index))
         if not is_at_hand(toolchain):
             return toolchain
         context.progress(f"Running {toolchain.label} {step.runs} times, to {step.purpose}")
         _probe(stretch, step, toolchain, Nested(context))
+
+
+def _conclude(stretch: Stretch, outcome: pure.Outcome, context: Context) -> None:
+    with context.finishing():
+        bisections.conclude(stretch, outcome)
+        bisection = Bisection.objects.get(pk=stretch.bisection.pk)
+        if bisection.culprit and mirror().find(bisection.culprit.hash):
+            bisections.record_files(bisection, mirror().files_changed(bisection.culprit.hash))
+        elif bisection.culprit:  # a run worker on a machine of its own has no mirror
+            jobs.enqueue(Job.Kind.LIST_FILES, bisection=bisection, number=bisection.pk)
 
 
 def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Context) -> None:
@@ -100,7 +116,7 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         bisections.record_probe(stretch, step, toolchain, Tally(skip=str(error)), None)
         return
     # The verdict may be a stored one. It only says in which form the case runs here.
-    verdict = run_revision(revision, toolchain, bench, context)
+    [verdict] = run_revisions([revision], toolchain, bench, context)
     if verdict.kind == result.Verdict.UNTESTABLE:
         bisections.record_probe(
             stretch, step, toolchain, Tally(skip=f"Untestable. {verdict.reason}"), verdict
@@ -116,7 +132,4 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         bisections.record_probe(
             stretch, step, toolchain, tally(case, bisection.symptom, results), verdict
         )
-        if judge(case, results).verdict.misbehaves and not verdict.misbehaves:
-            # The usual few runs missed it, and the tables must not go on saying that it agrees.
-            adaptations = verdict.adaptations if verdict.tried_adapting else None
-            runs.show(runs.record(revision, toolchain, case, results, adaptations))
+        verdicts.corrected(verdict, results)

@@ -1,91 +1,112 @@
-"""Running one case on one toolchain: unchanged first, and adapted if it must be."""
+"""Running cases on one toolchain: unchanged first, and adapted if they must be."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from dashboard.domain import result
 from dashboard.domain.case import CaseData
 from dashboard.domain.verdict import judge
 from dashboard.models import Job, Revision, Toolchain, Verdict
-from dashboard.services import cases, runs
+from dashboard.services import cases, runs, verdicts
+from dashboard.services.verdicts import UNTESTABLE, Ran
 from workers.engine.adapt import Adapted, adapt
 from workers.engine.bench import Bench
-from workers.engine.replay import replay
+from workers.engine.parallel import each
+from workers.engine.replay import Replay, replay, replay_all
 from workers.jobs.context import Context
 from workers.jobs.toolchains import bench_for, usable_toolchain
-
-UNTESTABLE = result.Verdict.UNTESTABLE
 
 
 def run(job: Job, context: Context) -> None:
     assert job.case
+    toolchain, revision = usable_toolchain(job), cases.runnable(job.case).current
+    bench = bench_for(toolchain, context)
+    run_revisions([revision], toolchain, bench, context, again=job.arguments["again"])
+
+
+def run_many(job: Job, context: Context) -> None:
     toolchain = usable_toolchain(job)
     bench = bench_for(toolchain, context)
-    run_revision(
-        cases.runnable(job.case).current, toolchain, bench, context, again=job.arguments["again"]
-    )
+    run_revisions(runs.current_revisions(job.arguments["cases"]), toolchain, bench, context)
 
 
-def run_revision(
-    revision: Revision,
+def run_revisions(
+    revisions: Sequence[Revision],
     toolchain: Toolchain,
     bench: Bench,
     context: Context,
     *,
     again: bool = False,
     may_adapt: bool = True,
-) -> Verdict:
-    if not again and (verdict := runs.stored(revision, toolchain, may_adapt=may_adapt)):
-        with context.finishing():
-            runs.show(verdict)
-        return verdict
-
-    context.progress("Running")
-    lower_twice = revision.lowering_varies is not False
-    unchanged = replay(bench, revision.data, lower_twice=lower_twice)
-    adapted, results = None, unchanged
-    if may_adapt and judge(revision.data, unchanged).verdict is UNTESTABLE:
+    last_night: Mapping[int, Sequence[result.Result]] | None = None,
+) -> list[Verdict]:
+    """`last_night` has, by revision, results that one run may confirm."""
+    known = verdicts.stored(revisions, toolchain)
+    answers = {
+        pk: v for pk, s in known.items() if not again and (v := s.answer(may_adapt=may_adapt))
+    }
+    missing = [revision for revision in revisions if revision.pk not in answers]
+    if missing:
+        context.progress("Running")
+    replays = [Replay(r.data, _lowers_twice(r), (last_night or {}).get(r.pk, ())) for r in missing]
+    ran = [
+        Ran(r, r.data, found) for r, found in zip(missing, replay_all(bench, replays), strict=True)
+    ]
+    refused = [r for r in ran if may_adapt and judge(r.case, r.results).verdict is UNTESTABLE]
+    if refused:
         context.progress("Adapting")
-        adapted, results = _run_adapted(revision, toolchain, bench, unchanged)
+        forms = [_forms_of(r, toolchain, known[r.revision.pk].worked) for r in refused]
+        ran += each(lambda of_one: of_one.run(bench), forms)
     with context.finishing():
-        verdict = runs.record(revision, toolchain, revision.data, unchanged)
-        if adapted:
-            verdict = runs.record(revision, toolchain, adapted.case, results, adapted.names)
-        runs.show(verdict)
-        return verdict
+        recorded = verdicts.record(ran, toolchain)
+        answers |= {verdict.revision_id: verdict for verdict in recorded}
+        verdicts.show(list(answers.values()), toolchain)
+        runs.request_thicker(recorded)
+    return [answers[revision.pk] for revision in revisions]
 
 
-def _run_adapted(
-    revision: Revision, toolchain: Toolchain, bench: Bench, unchanged: list[result.Result]
-) -> tuple[Adapted, list[result.Result]]:
-    """The first form that can be tested or, failing that, the first that was tried."""
-    attempts = []
-    for adapted in _forms(revision, toolchain, bench):
-        if adapted.obstacle:
-            failure = result.Failure(UNTESTABLE, 0, adapted.obstacle)
-            results = [result.Result(failure=failure)] * len(adapted.case.sides)
-        elif adapted.names:
-            results = replay(bench, adapted.case, lower_twice=revision.lowering_varies is not False)
-        else:
-            results = unchanged
-        if judge(adapted.case, results).verdict is not UNTESTABLE:
-            return adapted, results
-        attempts.append((adapted, results))
-    return attempts[0]
+def _lowers_twice(revision: Revision) -> bool:
+    return revision.lowering_varies is not False
 
 
-def _forms(revision: Revision, toolchain: Toolchain, bench: Bench) -> Iterator[Adapted]:
-    if worked := runs.adaptation_that_worked(revision, toolchain):
-        yield Adapted(
-            replace(worked.case_data, varies=revision.data.varies), tuple(worked.adaptations)
-        )
+@dataclass(frozen=True)
+class _Forms:
+    """The forms in which a case that cannot run unchanged is tried, in order."""
 
-    def from_variant(name: str, data: CaseData) -> Adapted:
-        adapted = adapt(bench, data)
-        return replace(adapted, names=(name, *adapted.names))
+    unchanged: Ran
+    worked: Adapted | None
+    candidates: Sequence[tuple[tuple[str, ...], CaseData]]
 
-    for variant in revision.variants.filter(toolchains=toolchain):
-        yield from_variant(str(variant), variant.applied_to(revision.data))
-    yield adapt(bench, revision.data)
-    for variant in revision.variants.filter(toolchains=None):
-        yield from_variant(str(variant), variant.applied_to(revision.data))
+    def run(self, bench: Bench) -> Ran:
+        """The first that can be tested or, failing that, the first that was tried."""
+        revision, attempts = self.unchanged.revision, []
+        for adapted in self._adapted(bench):
+            results = self.unchanged.results
+            if adapted.obstacle:
+                failure = result.Failure(UNTESTABLE, 0, adapted.obstacle)
+                results = [result.Result(failure=failure)] * len(adapted.case.sides)
+            elif adapted.names:
+                results = replay(bench, adapted.case, lower_twice=_lowers_twice(revision))
+            attempts.append(Ran(revision, adapted.case, results, adapted.names))
+            if judge(adapted.case, results).verdict is not UNTESTABLE:
+                return attempts[-1]
+        return attempts[0]
+
+    def _adapted(self, bench: Bench) -> Iterator[Adapted]:
+        if self.worked:
+            yield self.worked
+        for names, data in self.candidates:
+            adapted = adapt(bench, data)
+            yield replace(adapted, names=(*names, *adapted.names))
+
+
+def _forms_of(unchanged: Ran, toolchain: Toolchain, worked: Verdict | None) -> _Forms:
+    data = unchanged.case
+    here, anywhere = (
+        [((str(v),), v.applied_to(data)) for v in unchanged.revision.variants.filter(toolchains=on)]
+        for on in (toolchain, None)
+    )
+    earlier = None
+    if worked:
+        earlier = Adapted(replace(worked.case_data, varies=data.varies), tuple(worked.adaptations))
+    return _Forms(unchanged, earlier, [*here, ((), data), *anywhere])

@@ -1,6 +1,7 @@
 """Installing, building and removing toolchains."""
 
 import hashlib
+import platform
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,12 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
-from dashboard.domain.progress import silent
 from dashboard.domain.toolchain import Installed, Source, Spec
-from dashboard.models import Job, Toolchain
+from dashboard.models import Commit, Job, Toolchain
 from dashboard.services import bisections, jobs, runs, toolchains
 from workers.engine.bench import Bench
-from workers.jobs import history
+from workers.engine.sandbox import Sandbox
+from workers.jobs import history, sharing
 from workers.jobs.context import Context, mirror, sandbox, store
 from workers.toolchains import eviction
 from workers.toolchains.build import Builder
@@ -30,29 +31,19 @@ def named(text: str, context: Context) -> Toolchain:
 
 def bench_for(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> Bench:
     """The toolchain, ready to run and safe from eviction. It is installed first if need be."""
-    spec = _in_store(toolchain)
-    lease = store().lease(spec)
-    is_new = store().find(spec) is None
-    try:
-        if spec.source is Source.COMMIT:
-            installed = _build(toolchain, spec, context, bisection_id)
-        else:
-            installed = store().install(spec, sandbox(), context.progress)
-    except BrokenBuildError as error:
-        toolchains.record_broken(toolchain, str(error), error.log)
-        raise
-    toolchains.record_installed(toolchain, installed)
-    is_pinned = toolchain.pinned or _sharing(toolchain).filter(pinned=True).exists()
-    eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
-    if is_new:
-        _make_room()
-    return Bench(sandbox(), installed, lease=lease)
+    return _ready(toolchain, sandbox(), context, bisection_id)
+
+
+def install_here(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> None:
+    """This runs no report, so a build worker needs nothing that bubblewrap does."""
+    _ready(toolchain, Sandbox(None), context, bisection_id)
 
 
 def is_at_hand(toolchain: Toolchain) -> bool:
     """Whether using it needs no build."""
     spec = _in_store(toolchain)
-    return store().find(spec) is not None or store().known_failure(spec) is not None
+    is_here = store().find(spec) is not None or store().known_failure(spec) is not None
+    return is_here or sharing.has(toolchain) or _is_broken_elsewhere(toolchain)
 
 
 def usable_toolchain(job: Job) -> Toolchain:
@@ -81,7 +72,7 @@ def install(job: Job, context: Context) -> None:
     if job.arguments["retry"]:
         store().forget_failure(_in_store(toolchain))
     try:
-        bench_for(toolchain, context, job.bisection_id)
+        install_here(toolchain, context, job.bisection_id)
     except NotOfferedError as error:
         if not job.arguments["default"]:
             raise
@@ -98,14 +89,57 @@ def remove(job: Job, context: Context) -> None:
 
 
 def remove_files(toolchain: Toolchain) -> None:
-    if not toolchain.is_built or (toolchain.inputs and not _sharing(toolchain).exists()):
+    if not toolchain.is_built or (toolchain.inputs and not _same_build(toolchain).exists()):
         store().remove(_stored_as(toolchain))
+        sharing.withdraw(toolchain)
 
 
-def _sharing(toolchain: Toolchain) -> QuerySet[Toolchain]:
+def _ready(toolchain: Toolchain, box: Sandbox, context: Context, bisection_id: int | None) -> Bench:
+    if toolchain.architecture not in ("", platform.machine()):
+        raise InputError(
+            f"{toolchain.label} is for {toolchain.architecture}, and this is {platform.machine()}."
+        )
+    if _is_broken_elsewhere(toolchain):
+        raise BrokenBuildError(toolchain.error, toolchain.build_log)
+    if toolchain.is_built and not _has_source(toolchain) and not sharing.has(toolchain):
+        mirror().fetch(context.progress)  # the store is a cache, and may be new
+    spec = _in_store(toolchain)
+    lease = store().lease(spec)
+    is_new = store().find(spec) is None
+    sharing.receive(toolchain, spec, box, context.progress)
+    try:
+        if spec.source is Source.COMMIT:
+            installed = _build(toolchain, spec, box, context, bisection_id)
+        else:
+            installed = store().install(spec, box, context.progress)
+    except BrokenBuildError as error:
+        toolchains.record_broken(toolchain, str(error), error.log)
+        raise
+    toolchains.record_installed(toolchain, installed)
+    sharing.publish(toolchain, spec, context.progress)
+    is_pinned = toolchain.pinned or _same_build(toolchain).filter(pinned=True).exists()
+    eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
+    if is_new:
+        _make_room()
+    return Bench(box, installed, lease=lease)
+
+
+def _has_source(toolchain: Toolchain) -> bool:
+    return mirror().find(toolchain.parsed.name) is not None
+
+
+def _is_broken_elsewhere(toolchain: Toolchain) -> bool:
+    return toolchain.state == Toolchain.State.BROKEN and not _has_source(toolchain)
+
+
+def _same_build(toolchain: Toolchain) -> QuerySet[Toolchain]:
     """Other commits whose build is the same folder in the store."""
     others = Toolchain.objects.listed().exclude(pk=toolchain.pk).exclude(inputs="")
     return others.filter(inputs=toolchain.inputs)
+
+
+def build_key(commit: Commit) -> str:
+    return _builder().key(commit.hash)
 
 
 def _builder() -> Builder:
@@ -114,9 +148,7 @@ def _builder() -> Builder:
 
 def _in_store(toolchain: Toolchain) -> Spec:
     """A build is stored under its inputs, which change with the recipe and the flags too."""
-    if toolchain.is_built:
-        if mirror().find(toolchain.parsed.name) is None:  # the store is a cache, and may be new
-            mirror().fetch(silent)
+    if toolchain.is_built and _has_source(toolchain):
         toolchains.record_inputs(toolchain, _builder().key(toolchain.parsed.name))
     return _stored_as(toolchain)
 
@@ -128,7 +160,7 @@ def _stored_as(toolchain: Toolchain) -> Spec:
 
 
 def _build(
-    toolchain: Toolchain, spec: Spec, context: Context, bisection_id: int | None
+    toolchain: Toolchain, spec: Spec, box: Sandbox, context: Context, bisection_id: int | None
 ) -> Installed:
     def fetch(scratch: Path, target: Path) -> None:
         started = time.monotonic()
@@ -137,7 +169,7 @@ def _build(
         _builder().build(toolchain.parsed.name, target, context.progress, context.log)
         toolchain.build_seconds = time.monotonic() - started
 
-    return store().find(spec) or store().add(spec, fetch, sandbox(), context.progress)
+    return store().find(spec) or store().add(spec, fetch, box, context.progress)
 
 
 def _this_home() -> str:
@@ -149,7 +181,9 @@ def _make_room() -> None:
     folders: dict[Path, list[Toolchain]] = {}
     for toolchain in ready:
         folders.setdefault(store().folder(_stored_as(toolchain)), []).append(toolchain)
-    for folder, sharing in folders.items():
-        eviction.set_pin(folder, _this_home(), any(toolchain.pinned for toolchain in sharing))
+    for folder, users in folders.items():
+        eviction.set_pin(folder, _this_home(), any(toolchain.pinned for toolchain in users))
     for folder in eviction.evict(store(), settings.STORE_BYTES):
         toolchains.record_evicted(folders.get(folder, []))
+        for toolchain in folders.get(folder, []):
+            sharing.withdraw(toolchain)

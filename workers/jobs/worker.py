@@ -3,6 +3,8 @@
 import logging
 import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 import traceback
@@ -11,14 +13,16 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, close_old_connections, connection
+from django.db.models import Q
 
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
-from workers.jobs import bisect, explain, run, toolchains
+from workers.jobs import bisect, explain, nightly, run, toolchains, upkeep
 from workers.jobs.context import Context
 
 REPORT_EVERY = 0.3
+STOPPING = threading.Event()
 _PLACES = threading.Semaphore(settings.RUN_THREADS)
 logger = logging.getLogger(__name__)
 
@@ -31,6 +35,13 @@ FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
     Job.Kind.EXPLAIN: explain.explain,
     Job.Kind.REDUCE: explain.reduce,
     Job.Kind.REMOVE: toolchains.remove,
+    Job.Kind.RUN_MANY: run.run_many,
+    Job.Kind.LIST_FILES: bisect.list_files,
+    Job.Kind.NIGHTLY: nightly.prepare,
+    Job.Kind.WATCH: nightly.watch,
+    Job.Kind.CONCLUDE: nightly.conclude,
+    Job.Kind.DELIVER: nightly.deliver,
+    Job.Kind.PRUNE: upkeep.prune,
 }
 
 
@@ -38,23 +49,34 @@ def worker_name(pid: int) -> str:
     return f"{socket.gethostname()}:{pid}"
 
 
-def drain(queue: str) -> None:
+def drain(queue: str, *, retry_apart: bool = False) -> None:
     """Do jobs, the most urgent first, until none is due."""
-    while True:
+    while not STOPPING.is_set():
         # The run worker has one thread more than there are places, so a click never waits long.
         has_place = queue == Job.Queue.RUN and _PLACES.acquire(blocking=False)
         try:
-            only_clicks = queue == Job.Queue.RUN and not has_place
-            job = jobs.claim_next(queue, worker_name(os.getpid()), only_clicks=only_clicks)
-            if job is None:
+            among = Q(queue=queue)
+            if queue == Job.Queue.RUN and not has_place:
+                among &= Q(priority=Job.Priority.CLICK)
+            if (job := jobs.claim_next(among, worker_name(os.getpid()))) is None:
                 return
-            perform(job)
+            (_perform_apart if retry_apart and job.failures else perform)(job)
         finally:
             if has_place:
                 _PLACES.release()
 
 
+def _perform_apart(job: Job) -> None:
+    """It may be what killed the last worker, and must not take this one's other jobs with it."""
+    command = [sys.executable, "-m", "workers", "perform", str(job.pk), str(job.claims)]
+    status = subprocess.run(["setpriv", "--pdeathsig", "KILL", *command], check=False).returncode
+    if status:
+        with suppress(jobs.LostError):
+            jobs.fail(job, f"The process that did it ended with status {status}.", retry=True)
+
+
 def perform(job: Job) -> None:
+    logger.info("%s starts", job)
     context = _JobContext(job)
     with suppress(jobs.LostError), _heartbeat(job, context.lost):
         try:
@@ -62,9 +84,11 @@ def perform(job: Job) -> None:
             if job.state == Job.State.RUNNING:
                 with context.finishing():
                     pass
+            logger.info("%s is done", job)
         except jobs.LostError:
             logger.info("%s was cancelled or taken over", job)
         except InputError as error:
+            logger.info("%s was refused: %s", job, error)
             jobs.fail(job, str(error), retry=False)
         except (PlatformError, OSError, DatabaseError, InterfaceError) as error:
             logger.warning("%s failed: %s", job, error)

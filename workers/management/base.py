@@ -54,6 +54,7 @@ class Terminal:
 class Command(BaseCommand):
     requires_system_checks = ()
     prints_json = True
+    migrates = True  # not for a team's services: many start at once, and `setup` has done it
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -70,7 +71,8 @@ class Command(BaseCommand):
         self.terminal = Terminal()
         self.as_json = options.get("json", False)
         try:
-            home.migrate()
+            if self.migrates:
+                home.migrate()
             self.work(**options)
         except (InputError, PlatformError, OSError) as error:
             raise CommandError(error) from error

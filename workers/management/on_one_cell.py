@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from dashboard.models import Verdict
 from dashboard.services import cases
 from workers.engine.bench import Bench
-from workers.jobs.run import run_revision
+from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for, named
 from workers.management import base
 
@@ -22,4 +22,4 @@ class Command(base.Command):
         revision = cases.runnable(cases.find(options["case"])).current
         toolchain = named(options["toolchain"], self.terminal)
         bench = bench_for(toolchain, self.terminal)
-        return run_revision(revision, toolchain, bench, self.terminal), bench
+        return run_revisions([revision], toolchain, bench, self.terminal)[0], bench

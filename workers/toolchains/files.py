@@ -82,6 +82,11 @@ def copy_needed(root: Path, within: Path, target: Path, search: Sequence[Path] =
             copied[path.resolve()] = Path(shutil.copy(path, destination))
 
 
+def contents(folder: Path) -> list[Path]:
+    """Of a toolchain in the store."""
+    return [*folder.glob("bin/*"), *folder.glob("lib/*")]
+
+
 def fingerprint(files: Iterable[Path]) -> str:
     """Of the contents alone, so equal binaries have equal fingerprints wherever they are."""
     digests = []

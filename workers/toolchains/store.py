@@ -60,7 +60,7 @@ class Store:
                     self._failure_file(spec).write_text(json.dumps([str(error), error.log]))
                     raise
                 progress("Checking the tools")
-                contents = [*staged.glob("bin/*"), *staged.glob("lib/*")]
+                contents = files.contents(staged)
                 installed = survey(sandbox, files.find_tools(staged), files.fingerprint(contents))
                 (staged / MANIFEST).write_text(json.dumps(installed.to_json()))
                 shutil.rmtree(folder, ignore_errors=True)

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 from dashboard.domain.bisection import as_confidence
 from dashboard.domain.errors import InputError
 from dashboard.models import Bisection
-from dashboard.services import bisections, cases
+from dashboard.services import answers, bisections, cases
 from workers.jobs.bisect import bisect_here
 from workers.management import base
 
@@ -27,13 +27,9 @@ class Command(base.Command):
         if not bisection.outcome:
             raise InputError(f"{bisection} was {bisection.state}.")
         commits = list(bisection.commits.order_by("position"))
-        answer = {
-            name: getattr(bisection, name)
-            for name in ("outcome", "confidence", "builds", "caveats")
-        }
         sure = as_confidence(bisection.confidence or 0)
         self.print_answer(
-            answer | {"commits": [commit.hash for commit in commits], "bisection": bisection.pk},
+            answers.bisection(bisection),
             [
                 f"{bisection.outcome}, with {sure} confidence, after {bisection.builds} builds",
                 *(f"{commit.hash} {commit.subject}" for commit in commits),

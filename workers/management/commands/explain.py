@@ -4,7 +4,7 @@ from django.core.management.base import CommandParser
 
 from dashboard.domain.explanation import Cause
 from dashboard.models import Explanation
-from dashboard.services import explanations
+from dashboard.services import answers, explanations
 from workers.jobs.explain import explain_verdict
 from workers.management import on_one_cell
 
@@ -27,12 +27,7 @@ class Command(on_one_cell.Command):
             found = Explanation(cause=Cause.UNKNOWN, needed_passes=[], evidence=[why])
         found = found or explain_verdict(verdict, bench, self.terminal)
         self.print_answer(
-            {
-                "first_diverging_pass": found.first_diverging_pass or None,
-                "needed_passes": found.needed_passes,
-                "cause": found.cause,
-                "evidence": found.evidence,
-            },
+            answers.explanation(found),
             [
                 f"Cause: {found.cause}",
                 f"First diverges in: {found.first_diverging_pass or 'no pass'}",

@@ -1,11 +1,11 @@
 from typing import Any
 
 from django.core.management.base import CommandParser
+from django.db.models import prefetch_related_objects
 
 from dashboard.domain.errors import InputError
-from dashboard.domain.output import readable
-from dashboard.models import Case, Toolchain, Verdict
-from dashboard.services import cases
+from dashboard.models import Case, Toolchain
+from dashboard.services import answers, cases
 from workers.jobs.batch import run_all
 from workers.jobs.toolchains import named as named_toolchain
 from workers.management import base
@@ -23,14 +23,16 @@ class Command(base.Command):
         parser.add_argument("--again", action="store_true", help="do not reuse stored results")
 
     def work(self, **options: Any) -> None:
-        chosen = [cases.runnable(cases.find(number)) for number in dict.fromkeys(options["cases"])]
-        if not chosen:
-            chosen = list(Case.objects.filter(is_draft=False).order_by("pk"))
-            for number in Case.objects.filter(is_draft=True).values_list("pk", flat=True):
-                self.stderr.write(f"Case {number} is a draft, and is not run.")
+        numbers = [cases.runnable(cases.find(n)).pk for n in dict.fromkeys(options["cases"])]
+        chosen = Case.objects.filter(pk__in=numbers) if numbers else Case.objects.all()
+        for number in chosen.filter(is_draft=True).values_list("pk", flat=True):
+            self.stderr.write(f"Case {number} is a draft, and is not run.")
+        numbers = numbers or list(
+            chosen.filter(is_draft=False).order_by("pk").values_list("pk", flat=True)
+        )
         specs = options["toolchain"] or Toolchain.objects.pinned().values_list("spec", flat=True)
         named = {spec: named_toolchain(spec, self.terminal) for spec in specs}
-        if not named and chosen:
+        if not named and numbers:
             raise InputError("This home has no toolchain yet. Name one: --toolchain debian:22.")
 
         verdicts = run_all(
@@ -40,30 +42,10 @@ class Command(base.Command):
             again=options["again"],
             may_adapt=not options["no_adapt"],
         )
+        prefetch_related_objects(list(verdicts.values()), answers.RESULTS)
         rows = [
-            _row(verdicts[case.pk, toolchain.pk], case, spec)
-            for case in chosen
+            answers.verdict(verdicts[number, toolchain.pk]) | {"toolchain": spec}
+            for number in numbers
             for spec, toolchain in named.items()
         ]
         self.print_rows(rows, ["case", "toolchain", "verdict", "adaptations", "reason"])
-
-
-def _row(verdict: Verdict, case: Case, spec: str) -> dict[str, Any]:
-    results = verdict.results.prefetch_related("outputs")
-    return {
-        "case": case.pk,
-        "toolchain": spec,
-        "verdict": verdict.kind,
-        "reason": verdict.reason,
-        "on_right_value": verdict.on_right_value,
-        "adaptations": verdict.adaptations,
-        "pipelines": [
-            {
-                "name": side.name,
-                "outputs": [
-                    {"text": readable(o.data), "count": o.count} for o in result.data.outputs
-                ],
-            }
-            for side, result in zip(verdict.revision.data.sides, results, strict=True)
-        ],
-    }

@@ -1,0 +1,175 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import AnonymousUser, User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from ninja import NinjaAPI, Status
+from ninja.errors import HttpError
+from ninja.pagination import LimitOffsetPagination, paginate
+from ninja.security import HttpBearer
+
+from dashboard.api import schemas
+from dashboard.domain.errors import InputError
+from dashboard.domain.roles import Role
+from dashboard.domain.triage import Decision, State
+from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Verdict
+from dashboard.services import (
+    accounts,
+    answers,
+    bisections,
+    jobs,
+    reports,
+    runs,
+    toolchains,
+    triage,
+)
+
+MAX_VERDICTS = 20
+
+
+class Token(HttpBearer):
+    def __init__(self, needed: Role) -> None:
+        super().__init__()
+        self.needed = needed
+
+    def authenticate(self, request: HttpRequest, token: str) -> User | None:
+        user = accounts.owner_of(token)
+        if user and accounts.role_of(user) < self.needed:
+            raise HttpError(403, f"That takes the role {self.needed}.")
+        return user
+
+
+def _public(request: HttpRequest) -> bool:
+    return (
+        "Authorization" not in request.headers and accounts.role_of(AnonymousUser()) is Role.PUBLIC
+    )
+
+
+READ, WRITE = [Token(Role.VIEWER), _public], Token(Role.TRIAGER)
+api = NinjaAPI(
+    title="Wrongcode",
+    version="1",
+    urls_namespace="api",
+    auth=Token(Role.ADMIN),
+    docs_url=None,
+    openapi_url=None,
+)
+
+
+@api.exception_handler(InputError)
+def _refused(request: HttpRequest, error: Any) -> HttpResponse:
+    status = 429 if isinstance(error, jobs.TooManyJobsError) else 400
+    return api.create_response(request, {"detail": str(error)}, status=status)
+
+
+@api.get("/cases", auth=READ, response=list[schemas.CaseInBrief])
+@paginate(LimitOffsetPagination, max_limit=1000)
+def list_cases(request: HttpRequest, state: State | None = None) -> QuerySet[Case]:
+    """The newest first."""
+    return Case.objects.filter(**({"state": state} if state else {})).order_by("-pk")
+
+
+@api.post("/cases", auth=WRITE, response={201: schemas.Case, 200: schemas.Case})
+def submit_case(request: HttpRequest, body: schemas.Submission) -> Any:
+    """Answers 201 with a new case, or 200 with the one that this report already is."""
+    on = _toolchains(body.toolchains)
+    with transaction.atomic():
+        received = reports.receive(body.report.encode(errors="replace"), "the API")
+        case, is_new = reports.save(*received, _user(request))
+        if body.run and not case.is_draft:
+            runs.request(case, on, user=_user(request), priority=Job.Priority.BACKGROUND)
+    return Status(201 if is_new else 200, _case(case.pk))
+
+
+@api.get("/cases/{int:number}", auth=READ, response=schemas.Case)
+def get_case(request: HttpRequest, number: int) -> Any:
+    """Ask until `running` is false, then read `verdicts`."""
+    return _case(number)
+
+
+@api.post("/cases/{int:number}/runs", auth=WRITE, response={202: list[schemas.Job]})
+def run_case(request: HttpRequest, number: int, body: schemas.RunRequest) -> Any:
+    case, on = get_object_or_404(Case, pk=number), _toolchains(body.toolchains)
+    return Status(
+        202,
+        runs.request(case, on, again=body.again, user=_user(request), priority=Job.Priority.LONG),
+    )
+
+
+@api.put("/cases/{int:number}/state", auth=WRITE, response=schemas.Case)
+def set_state(request: HttpRequest, number: int, body: schemas.TriageRequest) -> Any:
+    decision = Decision(State(body.state), body.reason, body.duplicate_of)
+    triage.decide(get_object_or_404(Case, pk=number), decision, _user(request))
+    return _case(number)
+
+
+@api.post("/cases/{int:number}/bisections", auth=WRITE, response={202: schemas.Bisection})
+def start_bisection(request: HttpRequest, number: int, body: schemas.BisectionRequest) -> Any:
+    """Or gives the one that is already running with these ends."""
+    case = get_object_or_404(Case, pk=number)
+    return Status(
+        202,
+        answers.bisection(bisections.start(case, body.find, body.old, body.new, _user(request))),
+    )
+
+
+@api.get("/bisections/{int:number}", auth=READ, response=schemas.Bisection)
+def get_bisection(request: HttpRequest, number: int) -> Any:
+    return answers.bisection(get_object_or_404(Bisection, pk=number))
+
+
+@api.get("/nightlies/latest", auth=READ, response=schemas.Nightly)
+def get_latest_nightly(request: HttpRequest) -> Any:
+    if (nightly := Nightly.objects.order_by("pk").last()) is None:
+        raise Http404
+    return answers.nightly(nightly)
+
+
+@api.get("/jobs/{int:number}", auth=READ, response=schemas.Job)
+def get_job(request: HttpRequest, number: int) -> Any:
+    return get_object_or_404(Job, pk=number)
+
+
+@api.get("/toolchains", auth=READ, response=list[schemas.Toolchain])
+def list_toolchains(request: HttpRequest) -> Any:
+    return Toolchain.objects.listed()
+
+
+def _user(request: HttpRequest) -> User:
+    user: User = vars(request)["auth"]
+    return user
+
+
+def _toolchains(specs: list[str]) -> list[Toolchain] | None:
+    """Only those that the home has: the API installs nothing."""
+    return [toolchains.known(spec) for spec in specs] or None
+
+
+def _case(number: int) -> dict[str, Any]:
+    # Jobs first, so that a run which ends meanwhile is not taken for one without a verdict.
+    of_runs = Job.objects.filter(case=number, kind=Job.Kind.RUN).defer("log").order_by("-pk")
+    running = of_runs.active().exists()
+    case = get_object_or_404(Case, pk=number)
+    shown = Verdict.objects.filter(cell__case=case).exclude(
+        toolchain__state=Toolchain.State.REMOVED
+    )
+    shown = (
+        shown.select_related("toolchain")
+        .defer("toolchain__manifest")
+        .prefetch_related(answers.RESULTS)
+    )
+    verdicts = list(shown.order_by("-toolchain__rank")[:MAX_VERDICTS])
+    for verdict in verdicts:
+        verdict.revision = case.current
+    return {name: getattr(case, name) for name in schemas.CaseInBrief.model_fields} | {
+        "url": settings.SITE_URL + case.get_absolute_url(),
+        "warnings": case.current.warnings,
+        "problems": [problem["message"] for problem in case.current.problems],
+        "running": running,
+        "jobs": list(of_runs[:MAX_VERDICTS]),
+        "verdicts": [answers.verdict(verdict) for verdict in verdicts],
+        "explanation": case.explanation and answers.explanation(case.explanation),
+    }

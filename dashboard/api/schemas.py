@@ -1,0 +1,123 @@
+from typing import Literal
+
+from ninja import Field, Schema
+
+
+class Submission(Schema):
+    report: str = Field(
+        description="As it would be pasted: Markdown, a lit test, a script or a mail."
+    )
+    run: bool = Field(True, description="Whether to run it at once.")
+    toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
+
+
+class RunRequest(Schema):
+    toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
+    again: bool = Field(False, description="Do not reuse stored results.")
+
+
+class TriageRequest(Schema):
+    state: Literal["new", "confirmed", "reported", "fixed", "invalid", "duplicate"]
+    reason: str = Field("", pattern=r"^[^\x00]*$", description="Needed for invalid.")
+    duplicate_of: int | None = None
+
+
+class BisectionRequest(Schema):
+    find: Literal["cause", "fix"] = "cause"
+    old: str = Field("", description="A hash, tag or branch. Default: from what is known.")
+    new: str = ""
+
+
+class Output(Schema):
+    text: str
+    count: int
+
+
+class Pipeline(Schema):
+    name: str
+    outputs: list[Output]
+
+
+class Verdict(Schema):
+    case: int
+    toolchain: str
+    verdict: str
+    reason: str
+    on_right_value: bool | None
+    adaptations: list[str]
+    protocol: str
+    machine: str
+    pipelines: list[Pipeline]
+
+
+class Evidence(Schema):
+    kind: str
+    text: str
+
+
+class Explanation(Schema):
+    first_diverging_pass: str | None
+    needed_passes: list[str]
+    cause: str
+    evidence: list[Evidence]
+
+
+class Job(Schema):
+    id: int
+    kind: str
+    state: str
+    step: str
+    error: str
+
+
+class CaseInBrief(Schema):
+    id: int
+    title: str
+    issue: int | None
+    state: str
+    is_draft: bool
+
+
+class Case(CaseInBrief):
+    url: str
+    warnings: list[str]
+    problems: list[str] = Field(description="What keeps a draft from running.")
+    running: bool = Field(description="Whether verdicts are still to come.")
+    jobs: list[Job] = Field(description="Its latest runs. One that failed leaves no verdict.")
+    verdicts: list[Verdict] = Field(description="On the newest 20 toolchains, the newest first.")
+    explanation: Explanation | None
+
+
+class Bisection(Schema):
+    bisection: int
+    state: str
+    outcome: str | None
+    commits: list[str]
+    confidence: float | None
+    builds: int
+    caveats: list[str]
+    error: str | None
+
+
+class Change(Schema):
+    case: int
+    before: str
+    after: str
+    change: str
+
+
+class Nightly(Schema):
+    nightly: int
+    state: str
+    toolchain: str | None
+    changes: list[Change]
+    bisections: list[int]
+    notes: list[str]
+    error: str | None
+
+
+class Toolchain(Schema):
+    spec: str
+    version: str
+    state: str
+    pinned: bool

@@ -1,0 +1,27 @@
+"""When a nightly is due. A night is known by its date, so a clock change cannot double it."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    at: time
+    zone: ZoneInfo
+
+    def start_of(self, night: date) -> datetime:
+        """A time that the clocks skip comes an hour later. One that they repeat counts once."""
+        return datetime.combine(night, self.at, self.zone).astimezone(UTC)
+
+    def latest(self, now: datetime) -> date:
+        """The last night whose time has come."""
+        night = now.astimezone(self.zone).date()
+        while self.start_of(night) > now:
+            night -= DAY
+        return night
+
+    def next_start(self, now: datetime) -> datetime:
+        return self.start_of(self.latest(now) + DAY)

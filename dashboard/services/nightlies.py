@@ -1,0 +1,129 @@
+"""A nightly's life: started once, run in batches, and concluded when no job of it is left."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Count
+from django.utils import timezone
+
+from dashboard.domain import change
+from dashboard.domain.toolchain import Spec
+from dashboard.models import Bisection, Case, Change, Job, Nightly, Settings, Toolchain
+from dashboard.services import bisections, digests, jobs, runs
+
+State = Nightly.State
+
+
+def configure(team: Settings) -> None:
+    """A changed schedule starts with its next night, not with one that has passed."""
+    old = Settings.current()
+    if (old.nightly_is_on, old.schedule) != (team.nightly_is_on, team.schedule):
+        team.scheduled_since = timezone.now()
+    team.save()
+
+
+def running() -> Nightly | None:
+    return Nightly.objects.filter(state=State.RUNNING).first()
+
+
+@transaction.atomic
+def start(spec: str = "", user: User | None = None, night: date | None = None) -> Nightly:
+    """Or gives the one that is running. Without a spec, it runs on what the settings say."""
+    team = Settings.current()
+    spec = spec or team.nightly_toolchain
+    if spec:
+        Spec.parse(spec)
+    fields = {"asked": spec, "user": user, "night": night, "builds_left": team.build_budget}
+    nightly, is_new = Nightly.objects.get_or_create(state=State.RUNNING, defaults=fields)
+    if is_new:
+        jobs.enqueue(Job.Kind.NIGHTLY, nightly=nightly, priority=Job.Priority.BACKGROUND)
+    return nightly
+
+
+@transaction.atomic
+def start_if_due(now: datetime) -> None:
+    """Only the latest night is ever due, so downtime costs one catch-up."""
+    team = (
+        Settings.objects.select_for_update().filter(nightly_is_on=True).first()
+    )  # one scheduler at a time
+    if team and team.scheduled_since:
+        night = team.schedule.latest(now)
+        is_owed = team.schedule.start_of(night) >= team.scheduled_since
+        if is_owed and not Nightly.objects.filter(night__gte=night).exists():
+            start(night=night)
+
+
+def run_cases(nightly: Nightly, toolchain: Toolchain, notes: Sequence[str]) -> None:
+    batches = runs.batches(Case.objects.filter(watched=True))
+    nightly.toolchain, nightly.notes, nightly.cases = toolchain, list(notes), sum(map(len, batches))
+    nightly.save(update_fields=["toolchain", "notes", "cases"])
+    for numbers in batches:
+        jobs.enqueue(
+            Job.Kind.WATCH,
+            nightly=nightly,
+            toolchain=toolchain,
+            priority=Job.Priority.BACKGROUND,
+            cases=numbers,
+        )
+
+
+@transaction.atomic
+def advance() -> None:
+    nightly = Nightly.objects.select_for_update(no_key=True).filter(state=State.RUNNING).first()
+    if nightly is None or nightly.jobs.active().exists():
+        return
+    if nightly.jobs.filter(kind=Job.Kind.CONCLUDE).exists():  # and did not get to the end
+        conclude(nightly, [])
+    else:
+        jobs.enqueue(Job.Kind.CONCLUDE, nightly=nightly)
+
+
+@transaction.atomic
+def conclude(nightly: Nightly, notes: Sequence[str]) -> None:
+    troubled = nightly.jobs.filter(state__in=(Job.State.FAILED, Job.State.CANCELLED)).first()
+    if troubled:
+        left = nightly.cases - nightly.cases_done
+        why = troubled.error or f"{troubled} was cancelled."
+        nightly.error = f"{left} of {nightly.cases} cases were not run. {why}" if left else why
+    nightly.notes += notes
+    found = nightly.changes.filter(kind__in=(change.Change.REGRESSED, change.Change.FIXED))
+    for each in found.select_related("before__toolchain__commit", "case").order_by("-kind", "case"):
+        _bisect(nightly, each)
+    _end(nightly, State.FAILED if troubled else State.DONE)
+    if troubled or nightly.changes.filter(is_news=True).exists():
+        digests.prepare(nightly)
+
+
+@transaction.atomic
+def cancel(nightly: Nightly) -> None:
+    if Nightly.objects.select_for_update(no_key=True).filter(pk=nightly.pk, state=State.RUNNING):
+        for job in nightly.jobs.active():
+            jobs.cancel(job)
+        _end(nightly, State.CANCELLED)
+
+
+def _end(nightly: Nightly, state: Nightly.State) -> None:
+    nightly.state, nightly.ended = state, timezone.now()
+    nightly.counts = dict(nightly.changes.values_list("kind").annotate(Count("pk")))
+    nightly.save(update_fields=["state", "ended", "counts", "notes", "error"])
+
+
+def _bisect(nightly: Nightly, found: Change) -> None:
+    """Between the two nights, if both were builds of the tracked branch."""
+    assert found.before and nightly.toolchain
+    old, new = (
+        t.commit if t.is_built else None for t in (found.before.toolchain, nightly.toolchain)
+    )
+    is_fix = found.kind == change.Change.FIXED
+    if not old or not new or old.position is None or new.position is None or old.place >= new.place:
+        return
+    if found.case.revision_id != found.before.revision_id or (
+        is_fix and not found.before.misbehaves
+    ):
+        return
+    find = Bisection.Find.FIX if is_fix else Bisection.Find.CAUSE
+    found.bisection = bisections.start(found.case, find, old.hash, new.hash)
+    found.save(update_fields=["bisection"])
+    Bisection.objects.filter(pk=found.bisection.pk, user=None).update(nightly=nightly)

@@ -1,0 +1,28 @@
+"""Who or what did what to a case."""
+
+from django.contrib.auth.models import User
+from django.db.models import F, Max
+from django.utils import timezone
+
+from dashboard.models import Case, Event, OpenCount
+
+
+def note(
+    case: Case,
+    text: str,
+    user: User | None = None,
+    url: str = "",
+    kind: Event.Kind = Event.Kind.NOTE,
+) -> Event:
+    """`text` follows the actor's name: "added it"."""
+    return Event.objects.create(case=case, text=text, user=user, url=url, kind=kind)
+
+
+def newest() -> int:
+    """Marks what a page showed, so that a later change can be told from one that was seen."""
+    return int(Event.objects.aggregate(newest=Max("pk"))["newest"] or 0)
+
+
+def count_open(change: int) -> None:
+    today, _ = OpenCount.objects.get_or_create(day=timezone.now().date())
+    OpenCount.objects.filter(pk=today.pk).update(change=F("change") + change)

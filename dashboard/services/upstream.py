@@ -1,0 +1,71 @@
+"""Keeping up with GitHub: the state of linked issues, and new ones from a saved search."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from django.db.models import F, Min
+from django.utils import timezone
+
+from dashboard.clients import github
+from dashboard.domain.change import upstream_mismatch
+from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.progress import Progress
+from dashboard.domain.triage import State
+from dashboard.models import Case, Nightly, Report, Settings, Watch
+from dashboard.reports.flow import Problem
+from dashboard.services import reports
+
+UNCHECKED = Problem("It was imported from the saved search. Check what was understood.")
+
+
+def refresh(progress: Progress) -> list[str]:
+    """One request at a time, and none after a refusal, as GitHub asks. Returns notes."""
+    notes = []
+    try:
+        if (query := Settings.current().github_search) and (count := _import(query, progress)):
+            notes.append(f"Drafts imported from the saved search: {count}.")
+        _refresh_states(progress)
+    except (InputError, PlatformError) as error:
+        notes.append(f"Not all GitHub issues were refreshed. {error}")
+    return notes
+
+
+def note_mismatches(nightly: Nightly) -> None:
+    watches = Watch.objects.filter(case__watched=True, latest__revision=F("case__revision"))
+    watches = watches.exclude(case__state__in=(State.INVALID, State.DUPLICATE))
+    for watch in watches.exclude(case__issue_state="").select_related("case", "latest").iterator():
+        kind = upstream_mismatch(watch.case.issue_state, watch.latest.seen) or ""
+        is_news = kind != watch.mismatch
+        if kind:
+            nightly.changes.create(case=watch.case, kind=kind, is_news=is_news, after=watch.latest)
+        if is_news:
+            Watch.objects.filter(pk=watch.pk).update(mismatch=kind)
+
+
+def _import(query: str, progress: Progress) -> int:
+    progress("Searching GitHub")
+    count = 0
+    for issue in github.search_issues(query):
+        if (
+            Case.objects.filter(issue=issue.number).exists()
+            or Report.objects.filter(source=issue.url, case__isnull=False).exists()
+        ):
+            continue
+        with suppress(InputError):  # most issues hold no program
+            report, reading = reports.receive_issue(issue)
+            count += reports.save(
+                report, replace(reading, problems=(*reading.problems, UNCHECKED))
+            )[1]
+    return count
+
+
+def _refresh_states(progress: Progress) -> None:
+    """The longest unchecked first, so that under a rate limit each gets its turn."""
+    linked = Case.objects.filter(watched=True, issue__isnull=False).values_list("issue")
+    rows = linked.annotate(etag=Min("issue_etag"), checked=Min("issue_checked"))
+    issues = list(rows.order_by(F("checked").asc(nulls_first=True), "issue"))
+    for done, (number, etag, _) in enumerate(issues):
+        progress("Refreshing GitHub issues", done / len(issues))
+        answer = github.issue_state(number, etag)
+        fields = {"issue_state": answer[0], "issue_etag": answer[1]} if answer else {}
+        Case.objects.filter(issue=number).update(issue_checked=timezone.now(), **fields)

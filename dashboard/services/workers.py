@@ -1,0 +1,38 @@
+"""Which workers there are, and which are missing."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from dashboard.models import Job, Worker
+
+BEAT = "beat"
+FORGOTTEN_AFTER = timedelta(days=1)
+
+
+def seen(name: str, queue: str) -> None:
+    fields = {"queue": queue, "machine": settings.MACHINE, "seen": timezone.now()}
+    Worker.objects.update_or_create(name=name, defaults=fields)
+
+
+def forget_the_replaced() -> None:
+    """A silent worker stays listed for a day, or until another has started in its place."""
+    everyone = list(Worker.objects.all())
+    for old in (worker for worker in everyone if worker.is_silent):
+        is_replaced = any(new.queue == old.queue and new.started > old.seen for new in everyone)
+        if is_replaced or timezone.now() - old.seen > FORGOTTEN_AFTER:
+            old.delete()
+
+
+def missing() -> list[str]:
+    """In words."""
+    everyone = list(Worker.objects.all())
+    served = {worker.queue for worker in everyone if not worker.is_silent}
+    said = [f"No worker serves the {q} queue." for q in Job.Queue.values if q not in served]
+    if BEAT not in served:
+        said.append("Beat is not running, so nothing is scheduled or retried.")
+    silent = (worker for worker in everyone if worker.is_silent and worker.queue in served)
+    return said + [
+        f"The {w.queue} worker {w} has been silent since {w.seen:%H:%M} UTC." for w in silent
+    ]

@@ -1,0 +1,46 @@
+"""The page that a team opens each morning."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+
+from dashboard.charts import open_cases
+from dashboard.domain.triage import OPEN, State
+from dashboard.models import Bisection, Case, Job, Nightly, OpenCount, Settings
+from dashboard.services import workers
+from dashboard.views.case_list import newest_toolchains, table_rows
+from dashboard.views.common import Live, unchanged
+from dashboard.views.nightlies import listed_changes, schedule
+
+SHOWN = 10
+
+
+def home(request: HttpRequest) -> HttpResponse:
+    live = Live(request, Job.objects.all())
+    if live.is_unchanged:
+        return unchanged()
+    nightlies = list(
+        Nightly.objects.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")[:2]
+    )
+    last = next((nightly for nightly in nightlies if nightly.ended), None)
+    waiting, toolchains = Case.objects.filter(state=State.NEW), newest_toolchains()
+    explained = Case.objects.filter(state__in=OPEN, explanation__first_diverging_pass__gt="")
+    passes = explained.values_list("explanation__first_diverging_pass").annotate(count=Count("pk"))
+    by_pass = list(passes.order_by("-count", "explanation__first_diverging_pass")[:SHOWN])
+    days = list(OpenCount.objects.order_by("day").values_list("day", "change"))
+    context = {
+        "live": live,
+        "nightly": last,
+        "running": next((nightly for nightly in nightlies if not nightly.ended), None),
+        "changes": listed_changes(last.changes.filter(is_news=True))[: 2 * SHOWN] if last else [],
+        "rows": table_rows(list(waiting.order_by("-pk")[:SHOWN]), toolchains),
+        "toolchains": toolchains,
+        "waiting": waiting.count(),
+        "bisections": Bisection.objects.for_tables().filter(state=Bisection.State.RUNNING)[:SHOWN],
+        "missing": workers.missing(),
+        "over_time": open_cases.over_time(days, timezone.now().date()) if days else None,
+        "by_pass": open_cases.by_pass(by_pass) if by_pass else None,
+        **schedule(Settings.current()),
+    }
+    return render(request, "home.html", context)

@@ -1,0 +1,126 @@
+"""Nightlies, and the comparison of any two toolchains."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.core.paginator import Paginator
+from django.db import models
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from dashboard.domain import change, result
+from dashboard.models import Cell, Change, Job, Nightly, Settings, Toolchain, Verdict
+from dashboard.services import nightlies
+from dashboard.views.common import PAGE_SIZE, Live, QuickSelect, action, page_of, unchanged, user_of
+
+OTHER_MACHINE = "ran on different machines"
+_ORDER = [*change.Change, OTHER_MACHINE]
+
+
+class CompareForm(forms.Form):
+    before = forms.ModelChoiceField(Toolchain.objects.listed().reverse(), widget=QuickSelect)
+    after = forms.ModelChoiceField(Toolchain.objects.listed().reverse(), widget=QuickSelect)
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    live = Live(request, Job.objects.exclude(nightly=None))
+    if live.is_unchanged:
+        return unchanged()
+    page = page_of(
+        request,
+        Nightly.objects.select_related("toolchain").defer("toolchain__manifest").order_by("-pk"),
+    )
+    return render(
+        request, "nightlies/list.html", {"live": live, "page": page, **schedule(Settings.current())}
+    )
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = Live(request, Job.objects.filter(nightly=pk))  # always drawn again, for the build
+    nightly = get_object_or_404(Nightly, pk=pk)
+    live.is_active |= nightly.ended is None  # between two of its steps it has no job
+    changes = nightly.changes.all()
+    if (kind := request.GET.get("kind")) in set(change.Change):
+        changes = changes.filter(kind=kind)
+    context = {
+        "live": live,
+        "nightly": nightly,
+        "job": nightly.jobs.active().defer("log").order_by("pk").first(),
+        "page": page_of(request, listed_changes(changes)),
+    }
+    return render(request, "nightlies/nightly.html", context)
+
+
+@action
+def run_now(request: HttpRequest) -> HttpResponse:
+    return redirect(nightlies.start(user=user_of(request)))
+
+
+@action
+def cancel(request: HttpRequest, pk: int) -> HttpResponse:
+    nightlies.cancel(get_object_or_404(Nightly, pk=pk))
+    return redirect("nightly", pk)
+
+
+def compare(request: HttpRequest) -> HttpResponse:
+    form = CompareForm(request.GET or None)
+    if not form.is_valid():
+        return render(request, "nightlies/compare.html", {"form": form})
+    before, after = (_seen_on(form.cleaned_data[name]) for name in ("before", "after"))
+    found = []
+    for case in sorted(before.keys() & after.keys()):
+        (old, old_seen, old_machine), (new, new_seen, new_machine) = before[case], after[case]
+        if kind := change.change_between(old_seen, new_seen):
+            spans_two = old_machine != new_machine and kind in change.IN_VERDICTS
+            found.append((OTHER_MACHINE if spans_two else kind, old, new))
+    found.sort(key=lambda row: _ORDER.index(row[0]))
+    page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    rows = Verdict.objects.select_related("revision__case", "toolchain").defer(
+        "toolchain__manifest", "revision__program"
+    )
+    verdicts = rows.in_bulk([pk for row in page for pk in row[1:]])
+    context = {
+        "form": form,
+        "page": page,
+        "both": len(before.keys() & after.keys()),
+        "tally": Counter(row[0] for row in found).items(),
+        "changes": [
+            {
+                "kind": kind,
+                "case": verdicts[new].revision.case,
+                "before": verdicts[old],
+                "after": verdicts[new],
+            }
+            for kind, old, new in page
+        ],
+    }
+    return render(request, "nightlies/compare.html", context)
+
+
+def schedule(team: Settings) -> dict[str, Any]:
+    return {
+        "team": team,
+        "next_start": team.nightly_is_on and team.schedule.next_start(timezone.now()),
+    }
+
+
+def listed_changes(changes: QuerySet[Change]) -> QuerySet[Change]:
+    place = models.Case(*(models.When(kind=kind, then=at) for at, kind in enumerate(change.Change)))
+    toolchains = Toolchain.objects.defer("manifest", "build_log")
+    related = [models.Prefetch(f"{side}__toolchain", toolchains) for side in ("before", "after")]
+    return changes.prefetch_related("case", *related, "bisection__commits").order_by(
+        place, "case_id"
+    )
+
+
+def _seen_on(toolchain: Toolchain) -> dict[int, tuple[int, change.Seen, str]]:
+    fields = ("case", "verdict", "kind", "on_right_value", "verdict__signature", "verdict__machine")
+    return {
+        case: (pk, change.Seen(result.Verdict(kind), on_right_value, signature), machine)
+        for case, pk, kind, on_right_value, signature, machine in Cell.objects.filter(
+            toolchain=toolchain
+        ).values_list(*fields)
+    }

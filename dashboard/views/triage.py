@@ -1,0 +1,192 @@
+"""Triage, of one case on its page and of many from the list."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+
+from dashboard.domain.comparison import Match, match_stated
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
+from dashboard.domain.summary import Standing
+from dashboard.domain.triage import Decision, State, suggest
+from dashboard.models import Case, Job, Output
+from dashboard.services import accounts, cases, explanations, runs, triage
+from dashboard.views.common import QuickSelect, action, back, number_in, text_in, user_of
+
+MAX_EVENTS = 40
+MAX_AT_ONCE = 200
+
+
+class TriageForm(forms.Form):
+    """It sends back what it showed too, so that only what its user changed is applied."""
+
+    state = forms.ChoiceField(
+        choices=[(s.value, s.label) for s in State], widget=forms.Select({"data-key": "s"})
+    )
+    reason = forms.CharField(required=False, max_length=300, label="If invalid, why")
+    duplicate_of = forms.IntegerField(
+        required=False, min_value=1, max_value=999_999_999, label="If a duplicate, of case"
+    )
+    assignee = forms.ModelChoiceField(
+        User.objects.all(), required=False, empty_label="nobody", widget=QuickSelect
+    )
+    labels = forms.CharField(required=False, max_length=1000, label="Labels, between commas")
+    watched = forms.BooleanField(required=False, label="Run it every night")
+
+    def __init__(self, case: Case, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        people = User.objects.filter(Q(pk__in=accounts.assignable()) | Q(pk=case.assignee_id or 0))
+        self.fields["assignee"].queryset = people.order_by("username")  # type: ignore[attr-defined]
+        for field in self.fields.values():
+            field.show_hidden_initial = True
+
+
+def panel(request: HttpRequest, case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
+    """For templates/triage/."""
+    labels, duplicates = list(case.labels.all()), explanations.duplicates(case)
+    twins = (o.pk for o, why in duplicates if o.pk < case.pk and why != explanations.SAME_PASS)
+    cause = case.explanation.cause if case.explanation else ""
+    events = case.events.select_related("user").order_by("-pk")
+    shown = list(events if "timeline" in request.GET else events[:MAX_EVENTS])
+    initial = {
+        "state": case.state,
+        "reason": case.invalid_reason,
+        "duplicate_of": case.duplicate_of_id,
+    }
+    initial |= {
+        "assignee": case.assignee_id,
+        "labels": ", ".join(map(str, labels)),
+        "watched": case.watched,
+    }
+    waiting = (
+        Case.objects.filter(state=State.NEW)
+        .exclude(pk=case.pk)
+        .order_by("-pk")
+        .values_list("pk", flat=True)
+    )
+    return {
+        "labels": labels,
+        "duplicates": duplicates,
+        "suggestion": suggest(
+            State(case.state), standings, cause, next(twins, None), bool(case.issue)
+        ),
+        "events": shown[::-1],
+        "has_earlier_events": len(shown) == MAX_EVENTS,
+        "triage_form": TriageForm(case, initial=initial),
+        "next_new": waiting.filter(pk__lt=case.pk).first() or waiting.first(),
+    }
+
+
+@action
+def save(request: HttpRequest, pk: int) -> HttpResponse:
+    case, user, seen = (
+        get_object_or_404(Case, pk=pk),
+        user_of(request),
+        number_in(request.POST.get("seen")),
+    )
+    form = TriageForm(case, request.POST)
+    for name, errors in form.errors.items():
+        messages.error(request, f"{form[name].label}: {' '.join(map(str, errors))}")
+    changed, values = set(form.changed_data) - set(form.errors), form.cleaned_data
+    if changed & {"state", "reason", "duplicate_of"} and "state" in values:
+        with _shown(request):
+            decision = Decision(
+                State(values["state"]), values.get("reason", ""), values.get("duplicate_of")
+            )
+            triage.decide(case, decision, user, seen)
+    if "assignee" in changed:
+        with _shown(request):
+            triage.assign(case, values["assignee"], user, seen)
+    if "labels" in changed:
+        old, new = (
+            triage.labels_in(text_in(request, "initial-labels")),
+            triage.labels_in(values["labels"]),
+        )
+        with _shown(request):
+            triage.label(case, new - old, old - new, user)
+    if "watched" in changed:
+        triage.watch(case, values["watched"], user)
+    return back(request)
+
+
+@action
+def bulk(request: HttpRequest) -> HttpResponse:
+    numbers = [number_in(text) for text in request.POST.getlist("case")[:MAX_AT_ONCE]]
+    if not (chosen := list(Case.objects.filter(pk__in=numbers).order_by("pk"))):
+        raise InputError("Choose some cases first.")
+    done, refusals = 0, dict[str, None]()
+    for case in chosen:
+        try:
+            _apply(request, case)
+            done += 1
+        except InputError as error:
+            refusals[str(error)] = None
+    for refusal in list(refusals)[:10]:
+        messages.error(request, refusal)
+    if done:
+        messages.success(
+            request, f"Done for {f'case {chosen[0].pk}' if len(chosen) == 1 else f'{done} cases'}."
+        )
+    return back(request)
+
+
+@action
+def comment(request: HttpRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    event = triage.comment(case, text_in(request, "text").replace("\r\n", "\n"), user_of(request))
+    return redirect(f"{case.get_absolute_url()}#event-{event.pk}")
+
+
+@action
+def pin(request: HttpRequest, pk: int) -> HttpResponse:
+    """One of the case's outputs, or the text that is given."""
+    case, text = get_object_or_404(Case, pk=pk), text_in(request, "expected")
+    if result := number_in(request.POST.get("result")):
+        data = bytes(
+            get_object_or_404(Output, result=result, result__verdict__revision__case=case).data
+        )
+        if match_stated(text := readable(data), data) is not Match.SAME:
+            raise InputError("That output is not text, so it cannot be pinned.")
+    case = cases.pin_expected(case, text, number_in(request.POST.get("based_on")), user_of(request))
+    runs.request(case, user=user_of(request))
+    return redirect(case)
+
+
+def _apply(request: HttpRequest, case: Case) -> None:
+    user, seen = user_of(request), number_in(request.POST.get("seen"))
+    do, detail = request.POST.get("do", ""), text_in(request, "detail")
+    if do in set(State):
+        triage.decide(
+            case, Decision(State(do), detail, number_in(detail.lstrip("#")) or None), user, seen
+        )
+    elif do in ("take", "assign", "unassign"):
+        named = accounts.assignable().filter(username=detail).first()
+        if do == "assign" and named is None:
+            raise InputError(f"No triager is called “{detail}”.")
+        triage.assign(case, {"take": user, "assign": named}.get(do), user, seen)
+    elif do in ("label", "unlabel"):
+        if not (names := triage.labels_in(detail)):
+            raise InputError("Name a label.")
+        triage.label(case, names if do == "label" else (), names if do == "unlabel" else (), user)
+    elif do in ("watch", "unwatch"):
+        triage.watch(case, do == "watch", user)
+    elif do == "run":
+        runs.request(case, again=True, user=user, priority=Job.Priority.LONG)
+    else:
+        raise InputError("Choose what to do with them.")
+
+
+@contextmanager
+def _shown(request: HttpRequest) -> Iterator[None]:
+    """One refused change does not cost the others."""
+    try:
+        yield
+    except InputError as error:
+        messages.error(request, str(error))

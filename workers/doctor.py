@@ -1,0 +1,115 @@
+"""Checks of all that Wrongcode needs from its machine."""
+
+import shutil
+import socket
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+
+from dashboard.clients import broker
+from dashboard.domain.errors import PlatformError
+from dashboard.models import Worker
+from dashboard.services import home, workers
+from workers.engine.sandbox import HOW_TO_FIX
+from workers.jobs.context import sandbox
+
+OK, WARNING, FAILED = "ok", "warning", "failed"
+GB = 10**9
+ROOM_TO_RUN, ROOM_TO_BUILD = 2 * GB, 30 * GB
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: str
+    found: str
+    fix: str = ""
+
+
+def examine() -> list[Finding]:
+    database = _database()
+    staff = (
+        _workers()
+        if database.state == OK
+        else Finding("workers", WARNING, "Unknown.", "See to the database first.")
+    )
+    return [database, _broker(), _sandbox(), _disk(), _build_tools(), staff]
+
+
+def this_host() -> Finding:
+    here = [w for w in Worker.objects.all() if w.host == socket.gethostname() and not w.is_silent]
+    if here:
+        return Finding("workers", OK, ", ".join(worker.queue for worker in here))
+    return Finding("workers", FAILED, "None on this host answers.", "Read its log, and restart it.")
+
+
+def _database() -> Finding:
+    try:
+        if home.needs_migrating():
+            return Finding(
+                "database", WARNING, "It is not migrated.", "Run `wrongcode setup`, or `up`."
+            )
+    except DatabaseError as error:
+        return Finding(
+            "database", FAILED, " ".join(str(error).split()), "Start it, or correct DATABASE_URL."
+        )
+    return Finding("database", OK, connection.display_name)
+
+
+def _broker() -> Finding:
+    if not settings.REDIS_URL:
+        return Finding("broker", OK, "`up` starts a private Redis.")
+    if trouble := broker.trouble():
+        return Finding("broker", FAILED, trouble, "Start Redis, or correct REDIS_URL.")
+    return Finding("broker", OK, "Redis answers.")
+
+
+def _sandbox() -> Finding:
+    if not settings.SANDBOX:
+        return Finding("sandbox", WARNING, "It is turned off.", "Unset WRONGCODE_SANDBOX.")
+    try:
+        sandbox().check()
+    except PlatformError as error:
+        return Finding("sandbox", FAILED, str(error).removesuffix(HOW_TO_FIX), HOW_TO_FIX)
+    return Finding("sandbox", OK, "Bubblewrap starts.")
+
+
+def _disk() -> Finding:
+    store = next(
+        path for path in (settings.TOOLCHAINS, *settings.TOOLCHAINS.parents) if path.exists()
+    )
+    free = {
+        "WRONGCODE_HOME": shutil.disk_usage(settings.HOME).free,
+        "WRONGCODE_TOOLCHAINS": shutil.disk_usage(store).free,
+    }
+    found = ", ".join(f"{size / GB:.0f} GB free for {name}" for name, size in free.items())
+    fix = "Free some space, run `wrongcode prune`, lower WRONGCODE_STORE_MB, or move the folder."
+    if min(free.values()) < ROOM_TO_RUN:
+        return Finding("disk", FAILED, found, fix)
+    if free["WRONGCODE_TOOLCHAINS"] < ROOM_TO_BUILD:
+        return Finding("disk", WARNING, f"{found}: little for building llvm-project", fix)
+    return Finding("disk", OK, found)
+
+
+def _build_tools() -> Finding:
+    packages = {"git": "git", "cmake": "cmake", "ninja": "ninja-build", "c++": "g++"}
+    if lacking := [package for tool, package in packages.items() if not shutil.which(tool)]:
+        found = "Commits cannot be built here. Releases still run."
+        return Finding("build tools", WARNING, found, f"apt install {' '.join(lacking)}")
+    return Finding("build tools", OK, ", ".join(packages))
+
+
+def _workers() -> Finding:
+    if not (missing := workers.missing()):
+        return Finding("workers", OK, "Every queue is served, and beat runs.")
+    if settings.REDIS_URL:
+        return Finding(
+            "workers",
+            FAILED,
+            " ".join(missing),
+            "Start `wrongcode worker QUEUE`, or `wrongcode beat`.",
+        )
+    return Finding(
+        "workers", WARNING, " ".join(missing), "Start `wrongcode up`. Commands work without it."
+    )

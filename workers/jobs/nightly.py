@@ -1,0 +1,135 @@
+"""A nightly's jobs: get the toolchain, run the cases in batches, conclude, and send the digest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from django.conf import settings
+
+from dashboard.domain import bisection as pure
+from dashboard.domain.change import IN_VERDICTS
+from dashboard.domain.errors import BrokenBuildError, InputError
+from dashboard.domain.symptom import symptom_of, tally
+from dashboard.models import Commit, Delivery, Job, Toolchain, Verdict
+from dashboard.services import digests, nightlies, runs, toolchains, upstream, verdicts, watching
+from dashboard.services.watching import Before
+from workers.engine.bench import Bench
+from workers.engine.replay import sample
+from workers.jobs import history
+from workers.jobs.context import Context, Nested
+from workers.jobs.run import run_revisions
+from workers.jobs.toolchains import bench_for, build_key, install_here, named, usable_toolchain
+
+BUILDS_TRIED = 6  # the head, and then those before it
+MAX_STEPS_BACK = 500  # commits, most of which change no build input
+
+
+def prepare(job: Job, context: Context) -> None:
+    nightly = job.nightly
+    assert nightly
+    if nightly.asked:
+        toolchain, notes = named(nightly.asked, context), list[str]()
+        install_here(toolchain, context)
+    else:
+        toolchain, notes = _newest_that_builds(context)
+    with context.finishing():
+        nightlies.run_cases(nightly, toolchain, notes)
+
+
+def watch(job: Job, context: Context) -> None:
+    assert job.nightly
+    toolchain, nested = usable_toolchain(job), Nested(context)
+    bench = bench_for(toolchain, context)
+    revisions = runs.current_revisions(job.arguments["cases"])
+    before = watching.before(job.nightly, revisions)
+    last_night = {
+        pk: [row.data for row in verdict.results.all()]
+        for pk, earlier in before.items()
+        if (verdict := earlier.testable)
+        and verdict.machine == settings.MACHINE
+        and not verdict.is_pruned
+    }
+    context.progress(f"Running {len(revisions)} cases")
+    found = run_revisions(revisions, toolchain, bench, nested, last_night=last_night)
+    pairs = [_confirmed(before[verdict.revision_id], verdict, bench, context) for verdict in found]
+    with context.finishing():
+        watching.record(job.nightly, pairs, len(job.arguments["cases"]))
+
+
+def conclude(job: Job, context: Context) -> None:
+    assert job.nightly
+    notes = upstream.refresh(context.progress)
+    with context.finishing():
+        upstream.note_mismatches(job.nightly)
+        nightlies.conclude(job.nightly, notes)
+
+
+def deliver(job: Job, context: Context) -> None:
+    digests.deliver(Delivery.objects.get(pk=job.arguments["delivery"]))
+
+
+def _newest_that_builds(context: Context) -> tuple[Toolchain, list[str]]:
+    head, errors = history.refresh(context.progress), list[str]()
+    for commit in islice(_distinct_builds(head), BUILDS_TRIED):
+        toolchain = toolchains.of_commit(commit)
+        try:
+            install_here(toolchain, context)
+        except BrokenBuildError as error:
+            errors.append(str(error))
+            continue
+        notes = [
+            f"The head, {head}, failed, so the earlier {commit} was used. {e}" for e in errors[:1]
+        ]
+        return toolchain, notes
+    raise InputError(
+        f"The head, {head}, failed, and so did {len(errors) - 1} builds before it. {errors[0]}"
+    )
+
+
+def _distinct_builds(head: Commit) -> Iterator[Commit]:
+    keys = set()
+    for commit in Commit.objects.filter(position__lte=head.place).order_by("-position")[
+        :MAX_STEPS_BACK
+    ]:
+        if (key := build_key(commit)) not in keys:
+            keys.add(key)
+            yield commit
+
+
+def _confirmed(
+    earlier: Before, tonight: Verdict, bench: Bench, context: Context
+) -> tuple[Before, Verdict]:
+    """A change is reported only if it is neither the machine's doing nor luck."""
+    if earlier.testable is None or watching.change_of(earlier, tonight) not in IN_VERDICTS:
+        return earlier, tonight
+    context.progress(f"Confirming the change in case {tonight.revision.case_id}")
+    if earlier.testable.machine != tonight.machine:
+        tonight = _here(tonight, context) or tonight
+        earlier = replace(earlier, testable=_here(earlier.testable, context))
+    if earlier.testable and earlier.testable.misbehaves and not tonight.misbehaves:
+        tonight = _repeated(earlier.testable, tonight, bench)
+    return earlier, tonight
+
+
+def _here(verdict: Verdict, context: Context) -> Verdict | None:
+    """The same on this machine. None if those binaries are gone, so that nothing can be compared."""
+    toolchain = verdict.toolchain
+    if verdict.machine == settings.MACHINE:
+        return verdict
+    if toolchain.state != Toolchain.State.READY or toolchain.fingerprint != verdict.fingerprint:
+        return None
+    bench = bench_for(toolchain, context)
+    return run_revisions([verdict.revision], toolchain, bench, Nested(context), again=True)[0]
+
+
+def _repeated(wrong: Verdict, tonight: Verdict, bench: Bench) -> Verdict:
+    """As often as a bisection would before it called a commit good."""
+    if tonight.kind == verdicts.UNTESTABLE:
+        return tonight
+    results = [row.data for row in wrong.results.all()]
+    seen = tally(wrong.case_data, symptom_of(wrong.case_data, results), results)
+    needed = pure.runs_needed(pure.Evidence(seen.runs, seen.bad), size=1)
+    lower_each = bool(tonight.revision.lowering_varies)
+    return verdicts.corrected(
+        tonight, sample(bench, tonight.case_data, needed // pure.ROUND, lower_each=lower_each)
+    )

@@ -1,0 +1,67 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+from django.db.models import Q
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.toolchain import Spec
+from dashboard.models import Change, Delivery, Job, Nightly
+from dashboard.services import answers, digests, nightlies
+from workers.jobs import inline
+from workers.management import base
+
+
+class Command(base.Command):
+    help = "Run a nightly now, whatever the schedule, with its bisections and its digest."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--toolchain", default="", metavar="SPEC", help="default: as the settings say"
+        )
+
+    def work(self, **options: Any) -> None:
+        if earlier := nightlies.running():
+            self._finish(earlier)
+        spec = options["toolchain"]
+        nightly = nightlies.start(spec and str(Spec.parse(spec)))
+        self._finish(nightly)
+        digests.request(even_if_not_due=True)
+        inline.finish(Q(kind=Job.Kind.DELIVER), lambda: False)
+        for delivery in Delivery.objects.filter(sent=None).exclude(error=""):
+            self.stderr.write(
+                f"The digest of {delivery.nightly} will be tried again. {delivery.error}"
+            )
+        nightly.refresh_from_db()
+        if nightly.state != Nightly.State.DONE:
+            raise InputError(f"{nightly} {nightly.state}. {nightly.error}")
+        answer = answers.nightly(nightly) | ({"toolchain": spec} if spec else {})
+        lines = [
+            f"case {c['case']}: {c['change']}, {c['before']} to {c['after']}"
+            for c in answer["changes"]
+        ]
+        self.print_answer(
+            answer,
+            [f"{nightly} on {answer['toolchain']}: {nightly.summary}", *nightly.notes, *lines],
+        )
+
+    def _finish(self, nightly: Nightly) -> None:
+        started = Change.objects.filter(nightly=nightly).exclude(bisection=None).values("bisection")
+        wanted = Q(nightly=nightly) | Q(bisection__in=started)
+        # A build that they wait for may have been asked for by something else.
+        wanted |= Q(
+            pk__in=Job.objects.filter(bisection__in=started).exclude(after=None).values("after")
+        )
+
+        def is_running() -> bool:
+            nightlies.advance()
+            nightly.refresh_from_db()
+            job = Job.objects.filter(wanted, state=Job.State.RUNNING).defer("log").first()
+            if job and job.kind == Job.Kind.WATCH:
+                self.terminal.progress(
+                    f"Running {nightly.cases} cases", nightly.cases_done / nightly.cases
+                )
+            elif job and job.step:
+                self.terminal.progress(job.step, job.fraction)
+            return nightly.state == Nightly.State.RUNNING
+
+        inline.finish(wanted, is_running)

@@ -1,0 +1,18 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from dashboard.services import backups
+from workers.management import base
+
+
+class Command(base.Command):
+    help = "Fill an empty home from a backup, on either database."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def work(self, **options: Any) -> None:
+        rows = backups.restore(options["file"], self.terminal.progress)
+        self.print_answer({"rows": rows}, [f"Restored {rows} rows."])
