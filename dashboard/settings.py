@@ -79,6 +79,13 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
     }
+else:  # a worker that is paused must not keep its locks for longer than its jobs
+    _limit = f"-c idle_in_transaction_session_timeout={JOB_LEASE_SECONDS}s"
+    DATABASES["default"]["OPTIONS"] = {
+        "options": _limit,
+        "connect_timeout": 10,
+        **DATABASES["default"].get("OPTIONS", {}),
+    }
 # Workers on other machines need PostgreSQL, so on SQLite there is nobody to share with.
 SHARES_TOOLCHAINS = not DATABASES["default"]["ENGINE"].endswith("sqlite3")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -4,11 +4,12 @@ import hypothesis
 import pytest
 from bs4 import BeautifulSoup
 from django.conf import settings as django_settings
+from django.db.models import Q
 
 from dashboard.domain.errors import NotOfferedError
 from dashboard.domain.toolchain import Spec
 from dashboard.models import Job
-from dashboard.services import reports, toolchains
+from dashboard.services import jobs, nightlies, reports, toolchains
 from tests.history import write_history
 from tests.homes import Home
 from tests.local_server import LocalServer
@@ -95,13 +96,16 @@ def make_case(db):
 
 @pytest.fixture
 def work(db):
-    """Does all jobs that are due, as the workers would."""
+    """Does all jobs that are due, as the workers would. Unasked explanations are slow, and left."""
 
-    def drain():
-        done = None
-        while done != (done := list(Job.objects.values_list("pk", "claims"))):
-            for queue in ("build", "run", "control"):
-                worker.drain(queue)
+    def drain(follow_up=False):
+        wanted = Q() if follow_up else Q(priority__lt=Job.Priority.FOLLOW_UP)
+        while (
+            job := jobs.claim_next(wanted, "test")
+            or nightlies.advance()
+            or jobs.claim_next(wanted, "test")
+        ):
+            worker.perform(job)
 
     return drain
 

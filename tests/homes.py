@@ -44,6 +44,12 @@ class Home:
     def ingest(self, text):
         return self.json("ingest", "-", stdin=text)[0]["case"]
 
+    def python(self, code):
+        """Runs code beside the home's models, and gives what it prints."""
+        done = self.call("shell", "--no-startup", "-v0", "-c", code)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
     @contextmanager
     def up(self):
         server = Server(self)

@@ -28,4 +28,5 @@ from dashboard.settings import DATABASES, STORAGES  # noqa: E402
 if not ON_POSTGRESQL:
     DATABASES["default"]["TEST"] = {"NAME": f"{SCRATCH}/test.sqlite3"}  # a file, for threads
 STORAGES["staticfiles"] = {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"}
+SHARES_TOOLCHAINS = False  # or each test would copy one; tests/team/ does it for real
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -16,7 +16,7 @@ def test_bisect_finds_the_commit_though_the_worker_is_killed_in_mid_build(home, 
         page.get_by_role("link", name="Bisect", exact=True).click()
         expect(page.locator("#estimate")).to_contain_text("About 9 builds")
         page.get_by_role("button", name="Start").click()
-        expect(page.locator("dl")).to_contain_text("Compiling")
+        expect(page.locator("main dl")).to_contain_text("Compiling")
 
         [ninja] = eventually(
             lambda: [p for p in page.server.descendants() if p.name() == "ninja" and p.children()]

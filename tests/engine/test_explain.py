@@ -4,6 +4,7 @@ from dashboard.domain.progress import silent
 from dashboard.domain.verdict import judge
 from dashboard.reports.reader import read_report
 from tests.support import example, main, needs_shared, report, shared_answers, tool
+from workers.engine.adapt import adapt
 from workers.engine.explain import explain
 from workers.engine.replay import replay
 
@@ -22,6 +23,7 @@ vector.print %r : index
 
 def explained(bench, text, use_valgrind=False):
     case = read_report(text if isinstance(text, bytes) else text.encode()).case
+    case = adapt(bench, case).case
     results = replay(bench, case)
     assert judge(case, results).verdict.misbehaves
     return explain(bench, case, results, silent, use_valgrind=use_valgrind)

@@ -49,11 +49,11 @@ def test_it_names_the_planted_commit_and_a_second_one_builds_nothing(
     second.refresh_from_db()
     assert (hashes(second), second.builds) == (hashes(first), 0)
 
-    bisections.mark(second.probes.filter(commit__hash=history.commits[8])[0], "skip", None)
+    bisections.mark(first.probes.filter(commit__hash=history.commits[8])[0], "skip", None)
     work()
-    second.refresh_from_db()
-    assert second.outcome == "range"
-    assert history.commits[8] in hashes(second)
+    first = Bisection.objects.get(pk=first.pk)
+    assert first.outcome == "range"
+    assert history.commits[8] in hashes(first)
 
 
 @once

@@ -9,12 +9,15 @@ def test_a_case_that_misbehaves_is_explained_on_its_own(
     case, twin = (make_case(example(2).read_text() + extra) for extra in ("", "\nSeen again."))
     for each in (case, twin):
         admin_client.post(f"/cases/{each.pk}/run/")
-    work()
+    work(follow_up=True)
     soup = page(case.get_absolute_url())
     assert "First diverges in canonicalize. The program is sound" in " ".join(
         soup.select_one(".answer").text.split()
     )
-    assert "same first diverging pass" in soup.find("a", href=twin.get_absolute_url()).parent.text
+    assert (
+        "same first diverging pass"
+        in soup.select_one(f"li a[href='{twin.get_absolute_url()}']").parent.text
+    )
 
     diff = page(soup.select_one(".strip .first")["href"])
     assert "index_cast" in diff.select_one(".diff").text

@@ -21,6 +21,7 @@ from workers.engine.parallel import SLOTS
 MIB = 1024 * 1024
 ADDRESS_SPACE = 2048 * MIB
 SCRATCH_BYTES = 16 * MIB
+PAUSE_SECONDS = 0.5  # woken this long after a deadline, it is we who stood still
 STORED_ERRORS = 64 * 1024
 
 _EXITED_UNREAPED = os.WEXITED | os.WNOHANG | os.WNOWAIT
@@ -172,10 +173,13 @@ def _watch(
     ) as process:
         try:
             output, errors, limit = _drain(process, limits.output_bytes, deadline)
+            overdue = time.monotonic() - deadline
         finally:
             # Not yet reaped, so the group's id cannot have passed to another process.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+    if limit is Limit.TIME and overdue > PAUSE_SECONDS:
+        raise PlatformError("This worker was paused during a run, so its time says nothing.")
     exit_code = process.returncode if process.returncode >= 0 else 128 - process.returncode
     limit = limit or _limit_behind(exit_code, errors)
     return Execution(exit_code, output, errors, time.monotonic() - started, limit)

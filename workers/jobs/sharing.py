@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import default_storage
 
-from dashboard.domain.errors import InputError
+from dashboard.domain.errors import PlatformError
 from dashboard.domain.progress import Progress
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.models import Toolchain
@@ -53,9 +53,8 @@ def receive(toolchain: Toolchain, spec: Spec, sandbox: Sandbox, progress: Progre
     except archive.DamagedArchiveError as error:
         withdraw(toolchain)
         toolchains.record_evicted([toolchain])
-        raise InputError(
-            f"The shared copy of {toolchain.label} is damaged: {error}. Run again to replace it."
-        ) from error
+        toolchains.add(toolchain.spec, pinned=False)  # so that a build worker shares it anew
+        raise PlatformError(f"The shared copy of {toolchain.label} is damaged: {error}.") from error
 
 
 def withdraw(toolchain: Toolchain) -> None:

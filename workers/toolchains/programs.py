@@ -15,15 +15,15 @@ def bubblewrap(store: Store, progress: Progress = silent) -> Path:
         # Before 0.8 it cannot keep a program from making user namespaces of its own.
         if "--disable-userns" in usage.stdout or "--ro-bind" not in usage.stdout:
             return Path(found)
-    return _from_conda(store, "bwrap", "bubblewrap", progress)
+    return from_conda(store, "bwrap", "bubblewrap", progress)
 
 
 def redis_server(store: Store, progress: Progress = silent) -> Path:
     found = shutil.which("redis-server")
-    return Path(found) if found else _from_conda(store, "redis-server", "redis-server", progress)
+    return Path(found) if found else from_conda(store, "redis-server", "redis-server", progress)
 
 
-def _from_conda(store: Store, program: str, package: str, progress: Progress) -> Path:
+def from_conda(store: Store, program: str, package: str, progress: Progress) -> Path:
     folder = store.root / f"program-{package}"
     path = folder / "bin" / program
     if path.exists():

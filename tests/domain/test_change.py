@@ -1,0 +1,75 @@
+from datetime import UTC, datetime, time, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dashboard.domain.change import Seen, change_between
+from dashboard.domain.result import Verdict
+from dashboard.domain.schedule import Schedule
+from dashboard.domain.summary import Standing
+from dashboard.domain.triage import State, suggest
+
+GOOD, ELSEWHERE = Seen(Verdict.AGREES, True, "a"), Seen(Verdict.AGREES, False, "b")
+WRONG, UNSTABLE = Seen(Verdict.DIVERGES, None, "c"), Seen(Verdict.UNSTABLE)
+UNTESTABLE = Seen(Verdict.UNTESTABLE)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "change"),
+    [
+        (GOOD, GOOD, None),
+        (GOOD, WRONG, "regressed"),
+        (ELSEWHERE, UNSTABLE, "regressed"),
+        (WRONG, GOOD, "fixed"),
+        (WRONG, ELSEWHERE, "output changed"),
+        (GOOD, ELSEWHERE, "output changed"),
+        (WRONG, Seen(Verdict.DIVERGES, None, "d"), "output changed"),
+        (WRONG, Seen(Verdict.CRASHES), "output changed"),
+        (WRONG, UNSTABLE, "still wrong"),
+        (WRONG, UNTESTABLE, "became untestable"),
+        (UNTESTABLE, GOOD, None),
+    ],
+)
+def test_what_changed(before, after, change):
+    assert change_between(before, after) == change
+
+
+@given(
+    st.times(),
+    st.sampled_from(
+        ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Pacific/Kiritimati"]
+    ),
+    st.sampled_from([(3, 6), (3, 27), (4, 3), (10, 2), (10, 23), (10, 30)]),
+)
+def test_each_night_comes_once_across_a_clock_change(at, zone, day):
+    schedule = Schedule(time(at.hour, at.minute), ZoneInfo(zone))
+    ticks = [datetime(2026, *day, tzinfo=UTC) + timedelta(minutes=15 * n) for n in range(4 * 96)]
+    nights = [schedule.latest(now) for now in ticks]
+    assert {b - a for a, b in pairwise(nights)} == {timedelta(0), timedelta(days=1)}
+    assert all(
+        schedule.start_of(n) <= now < schedule.next_start(now)
+        for n, now in zip(nights, ticks, strict=True)
+    )
+
+
+@pytest.mark.parametrize(
+    ("state", "verdicts", "cause", "twin", "suggested"),
+    [
+        ("new", [WRONG], "compiler-bug", None, "confirmed"),
+        ("new", [WRONG], "unknown", None, None),
+        ("new", [WRONG, GOOD], "program-ub", None, "invalid"),
+        ("confirmed", [WRONG], "float-rounding", None, None),
+        ("new", [WRONG], "compiler-bug", 3, "duplicate"),
+        ("confirmed", [WRONG, GOOD, UNTESTABLE], "", None, "fixed"),
+        ("confirmed", [WRONG, UNTESTABLE], "", None, None),
+        ("confirmed", [WRONG, ELSEWHERE], "", None, None),
+        ("new", [GOOD], "", None, None),
+    ],
+)
+def test_the_state_that_the_evidence_suggests(state, verdicts, cause, twin, suggested):
+    standings = [Standing("a", seen.verdict, seen.on_right_value) for seen in verdicts]
+    found = suggest(State(state), standings, cause, twin, has_issue=False)
+    assert (found and found.state) == suggested

@@ -1,0 +1,257 @@
+"""One deployment with two run workers. Each fault strikes while 200 jobs are in flight.
+
+The tests run in order and share those jobs. The last holds every one of them to its verdict.
+"""
+
+import re
+import shutil
+import signal
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+from celery import Celery
+
+from tests.deployment import Deployment
+from tests.history import write_history
+from tests.homes import alive
+from tests.support import LOWER, RUN, prints, tool
+
+pytestmark = pytest.mark.once
+LEASE, IN_FLIGHT = 6, 200
+ACTIVE = "state in ('queued', 'running')"
+
+
+def verdict_of(number):
+    """The first in the queue really run. Most of the rest are refused at once, to save time."""
+    return (
+        "diverges"
+        if number == 30
+        else "agrees"
+        if number <= 130 or number % 10 == 0
+        else "untestable"
+    )
+
+
+def report(number):
+    unknown = "--no-such-pass" * (verdict_of(number) == "untestable")
+    expected = number + (verdict_of(number) == "diverges")
+    return f"# Job {number}\n```\n{prints(number)}```\n```\nmlir-opt a.mlir {unknown} {LOWER} | {RUN}\n```\nExpected output:\n```\n{expected}\n```\n"
+
+
+class Team(Deployment):
+    def top_up(self):
+        missing = IN_FLIGHT - len(self.jobs(f"kind = 'run' and {ACTIVE}"))
+        for number in range(len(self.cases) + 1, len(self.cases) + missing + 1):
+            body = {"report": report(number), "toolchains": ["debian:22"]}
+            answer = self.browser.post("/api/v1/cases", json=body, headers=self.token)
+            self.cases[answer.raise_for_status().json()["id"]] = number
+
+    def jobs(self, where):
+        return self.rows(f"select * from dashboard_job where {where} order by id")
+
+    def job(self, pk):
+        return self.jobs(f"id = {pk}")[0]
+
+    def pause_in_a_run(self, name):
+        """Gives a job that the worker holds, and its tools."""
+        worker = psutil.Process(self.processes[name].pid)
+
+        def caught():
+            worker.suspend()
+            tools = alive(worker.children(recursive=True))
+            held = self.jobs(
+                f"state = 'running' and failures = 0 and worker like '%%:{worker.pid}'"
+            )
+            return (held[0].id, tools) if held and tools else worker.resume()
+
+        return self.until(caught)
+
+    def goes_on(self):
+        before = len(self.jobs("state = 'done'"))
+        self.until(lambda: len(self.jobs("state = 'done'")) > before + 3)
+
+    def add(self, spec):
+        """Gives the job that installs it."""
+        before = self.jobs("kind = 'install'")
+        self.press("/toolchains/add/", spec=spec)
+        return self.until(lambda: self.jobs("kind = 'install'")[len(before) :])[0].id
+
+    def paused_build(self):
+        children = psutil.Process(self.processes["build"].pid).children(recursive=True)
+        with suppress(psutil.NoSuchProcess):
+            return any("while test" in " ".join(p.cmdline()) for p in children) and children
+
+
+@pytest.fixture(scope="module")
+def deployed(bench):
+    for name in ("cmake", "ninja", "c++", "unshare", "/usr/lib/llvm-22/bin/mlir-opt"):
+        tool(name)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        history = write_history(folder)
+        team = Team(
+            folder,
+            WRONGCODE_JOB_LEASE_SECONDS=str(LEASE),
+            WRONGCODE_RUN_THREADS="1",
+            WRONGCODE_LLVM_REPO=str(history.repo),
+        )
+        try:
+            installed = Path(bench().toolchain.tools.opt).parent.parent
+            shutil.copytree(installed, folder / "build-toolchains" / installed.name, symlinks=True)
+            team.home("build").json("toolchain", "add", "debian:22")
+            team.first = team.home("web").ingest(history.report)  # and so no examples
+            team.up()
+            secret = re.search(r"wc_[\w-]+", team.press("/account/tokens/", name="faults").text)[0]
+            team.history, team.cases, team.token = (
+                history,
+                {},
+                {"Authorization": f"Bearer {secret}"},
+            )
+            team.top_up()
+            team.start("run-1")
+            team.start("run-2")
+            yield team
+        finally:
+            team.down()
+
+
+@pytest.fixture
+def team(deployed):
+    deployed.top_up()
+    return deployed
+
+
+def test_the_files_own_health_checks_pass(team):
+    team.until(lambda: team.browser.get("/healthz?all").is_success)
+    assert team.is_healthy("web")
+    assert team.is_healthy("run")
+
+
+def test_a_worker_killed_in_a_run(team):
+    job, tools = team.pause_in_a_run("run-1")
+    team.processes["run-1"].kill()
+    team.until(lambda: team.job(job).failures == 1)
+    assert not alive(tools)
+
+
+def test_a_worker_paused_past_its_lease(team):
+    job, _ = team.pause_in_a_run("run-2")
+    team.until(lambda: team.job(job).state == "queued" or team.job(job).claims > 1)
+    team.processes["run-2"].send_signal(signal.SIGCONT)
+    team.until(
+        lambda: (
+            f"Job {job} (run) was cancelled or taken over" in team.log("run-2")
+            or f"Job {job} (run) failed" in team.log("run-2")
+        )
+    )
+
+
+def test_redis_down_when_someone_presses_run_and_then_restarted_empty(team):
+    team.stop("redis")
+    assert team.browser.get("/healthz?all").json()["broker"] is False
+    toolchain = team.rows("select id from dashboard_toolchain")[0].id
+    team.press(f"/cases/{team.first}/run/", toolchain=toolchain)
+    team.start("redis")
+    team.until(lambda: team.jobs(f"case_id = {team.first} and state = 'done'"))
+
+
+def test_postgresql_restarted(team):
+    team.postgresql.stop()
+    assert team.browser.get("/healthz").status_code == 503
+    team.postgresql.start()
+    team.goes_on()
+
+
+def test_messages_delivered_twice(team):
+    with Celery(broker=team.settings["REDIS_URL"], set_as_current=False, fixups=[]) as app:
+        for _ in range(2):
+            app.send_task(
+                "wrongcode.work", ["run"], queue="run", task_id="twice", ignore_result=True
+            )
+            app.send_task(
+                "wrongcode.tick", queue="control", task_id="tick-twice", ignore_result=True
+            )
+    team.goes_on()
+
+
+def test_a_build_that_outlasts_the_visibility_timeout_and_whose_worker_is_then_killed(team):
+    team.history.pause.touch()
+    job = team.add(f"commit:{team.history.commits[20]}")
+    build = team.until(team.paused_build)
+    time.sleep(LEASE + 1)
+    assert team.job(job).claims == 1
+    team.processes["build"].kill()
+    team.until(lambda: not alive(build))
+    team.history.pause.unlink()
+    team.until(lambda: team.job(job).state == "done")
+    assert team.job(job).claims == 2
+
+
+def test_a_download_cut_short_is_refused_and_made_good(team):
+    [built] = team.rows(
+        "select id, fingerprint from dashboard_toolchain where spec like 'commit:%%'"
+    )
+    shared = team.folder / "shared" / "toolchains" / f"{built.fingerprint}.tar"
+    shared.write_bytes(shared.read_bytes()[:20000])
+    team.press(f"/cases/{team.first}/run/", toolchain=built.id)
+    [job] = team.until(
+        lambda: team.jobs(f"kind = 'run' and toolchain_id = {built.id} and not {ACTIVE}")
+    )
+    assert (job.state, job.failures) == ("done", 1)
+    assert "is damaged" in job.log
+    assert team.rows("select kind from dashboard_cell where toolchain_id = %s", built.id) == [
+        ("diverges",)
+    ]
+    assert not (team.folder / "run-toolchains" / "mirrors").exists()
+
+
+def test_a_full_disk(team):
+    scratch = team.folder / "build-toolchains" / ".scratch"
+    team.wrappers["build"] = [
+        "unshare",
+        "-Urm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=8k full "$0" && exec "$@"',
+        scratch,
+    ]
+    assert team.stop("build") == 0
+    team.start("build")
+    job = team.add(f"commit:{team.history.commits[0]}")
+    team.until(lambda: team.job(job).failures)
+    assert "No space left" in team.job(job).error
+    del team.wrappers["build"]
+    team.stop("build")
+    team.start("build")
+    team.until(lambda: team.job(job).state == "done")
+
+
+def test_a_job_that_always_kills_its_worker_fails_after_three_tries(team):
+    tools = team.folder / "deadly" / "bin"
+    tools.mkdir(parents=True)
+    for name in ("mlir-opt", "mlir-runner"):
+        (tools / name).write_text("#!/bin/sh\nkill -9 $PPID\n")
+        (tools / name).chmod(0o755)
+    team.deadly = team.add(f"path:{tools.parent}")
+    team.until(lambda: team.job(team.deadly).state == "failed")
+    assert team.job(team.deadly).claims == 3
+
+
+def test_every_job_ended_once_with_the_right_verdict_and_nothing_is_left(deployed):
+    team = deployed
+    team.until(lambda: not team.jobs(ACTIVE), seconds=400)
+    assert [job.id for job in team.jobs("state != 'done'")] == [team.deadly]
+    verdicts = team.rows(
+        "select case_id, kind from dashboard_verdict v join dashboard_revision r on r.id = v.revision_id"
+        " where not tried_adapting and case_id != %s order by case_id",
+        team.first,
+    )
+    assert verdicts == [(case, verdict_of(number)) for case, number in team.cases.items()]
+    for name in ("run-1", "run-2", "build"):
+        assert not alive(psutil.Process(team.processes[name].pid).children())
+    assert not list(team.folder.glob("*-toolchains/.scratch/*"))
+    assert all((f / "manifest.json").exists() for f in team.folder.glob("*-toolchains/commit-*"))

@@ -1,0 +1,121 @@
+import csv
+import io
+
+import pytest
+
+from dashboard.models import Case, OpenCount
+from dashboard.services import runs, timeline
+from tests.support import example, prints, report
+
+
+@pytest.fixture
+def case(make_case):
+    return make_case(report(prints(1)))
+
+
+@pytest.fixture
+def editor(page, admin_client, case):
+    """Opens the case's page now, and gives a function that saves its triage form later."""
+
+    def open_page():
+        form = page(case.get_absolute_url()).select_one("#triage form.filters")
+        data = {
+            field["name"]: field.get("value", "on" * field.has_attr("checked"))
+            for field in form.select("input")
+        }
+        data |= {
+            field["name"]: field.select_one("[selected]")["value"]
+            for field in form.select("select")
+        }
+        return lambda **changes: admin_client.post(form["action"], data | changes, follow=True).text
+
+    return open_page
+
+
+@pytest.fixture
+def bulk(admin_client):
+    def post(do, cases, detail=""):
+        fields = {
+            "do": do,
+            "detail": detail,
+            "case": [case.pk for case in cases],
+            "seen": timeline.newest(),
+        }
+        return admin_client.post("/cases/triage/", fields, follow=True).text
+
+    return post
+
+
+def test_two_people_who_edit_at_once_lose_nothing(case, editor, admin_user):
+    first, second = editor(), editor()
+    first(state="confirmed", labels="tosa")
+    second(assignee=admin_user.pk, labels="easy, folding")
+    case.refresh_from_db()
+    assert (case.state, case.assignee, case.watched) == ("confirmed", admin_user, True)
+    assert [label.name for label in case.labels.all()] == ["easy", "folding", "tosa"]
+
+
+def test_a_decision_that_would_undo_an_unseen_one_is_refused_and_repeated_back(case, editor):
+    first, second = editor(), editor()
+    first(state="confirmed")
+    said = second(state="invalid", reason="It reads poison")
+    assert "admin marked it confirmed" in said
+    assert "invalid: It reads poison" in said
+    assert Case.objects.get().state == "confirmed"
+
+
+def test_states_need_their_details_and_keep_the_open_count(case, make_case, bulk):
+    other = make_case(report(prints(2)))
+    assert "Give the reason" in bulk("invalid", [case])
+    bulk("duplicate", [other], f"#{case.pk}")
+    assert "duplicate of itself" in bulk("duplicate", [case], other.pk)
+    assert sum(OpenCount.objects.values_list("change", flat=True)) == 1
+
+
+def test_the_list_filters_by_triage(case, make_case, bulk, page):
+    tosa = make_case(example(1).read_text())
+    bulk("confirmed", [case])
+    bulk("take", [case])
+    bulk("label", [case, tosa], "folding")
+    for query, wanted in {
+        "state=confirmed": [case],
+        "state=open&label=folding": [tosa, case],
+        "assignee=admin": [case],
+        "assignee=(nobody)": [tosa],
+        "dialect=tosa": [tosa],
+        "uses=--tosa-to-linalg": [tosa],
+        "uses=tosa": [],
+        "cause=program-ub": [],
+        "state=nonsense": [],
+    }.items():
+        assert [int(n.text) for n in page(f"/cases/?{query}").select(".number")] == [
+            c.pk for c in wanted
+        ], query
+
+
+def test_a_comment_is_markdown_and_nothing_more(case, admin_client, page):
+    text = (
+        "**Bold** <script>alert(1)</script> [a](javascript:alert(1)) ![b](http://example.org/b.png)"
+    )
+    admin_client.post(f"/cases/{case.pk}/comment/", {"text": text})
+    comment = page(case.get_absolute_url()).select_one(".comment")
+    assert comment.strong.text == "Bold"
+    assert not comment.select("script, img, [href^=javascript]")
+
+
+def test_the_csv_holds_no_formula(make_case, bulk, admin_client):
+    bulk("label", [make_case(report(prints(1), title='=HYPERLINK("x")'))], "@cmd")
+    [row] = csv.DictReader(io.StringIO(admin_client.get("/cases.csv").content.decode("utf-8-sig")))
+    assert (row["title"], row["labels"]) == ('\'=HYPERLINK("x")', "'@cmd")
+
+
+def test_a_pinned_output_decides_the_verdict(case, toolchain, work, admin_client):
+    runs.request(case, [toolchain()])
+    work()
+    result = case.cells.get().verdict.results.first()
+    admin_client.post(f"/cases/{case.pk}/pin/", {"result": result.pk, "based_on": 1})
+    work()
+    assert case.cells.get().on_right_value is True
+    admin_client.post(f"/cases/{case.pk}/pin/", {"expected": "2", "based_on": 2})
+    work()
+    assert case.cells.get().kind == "diverges"
