@@ -50,9 +50,12 @@ def mail_server(name: str) -> SplitResult:
 
 
 def secret_key(home: Path) -> str:
+    """Also makes the home, if it is new."""
     path = home / "secret-key"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if given := text("WRONGCODE_SECRET_KEY"):
+            return given
         if not path.exists():
             with tempfile.NamedTemporaryFile("w", dir=home) as draft:
                 draft.write(secrets.token_urlsafe(50))

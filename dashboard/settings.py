@@ -49,7 +49,7 @@ GITHUB_REPO = environment.text("WRONGCODE_GITHUB_REPO", "llvm/llvm-project")
 GITHUB_TOKEN = environment.text("WRONGCODE_GITHUB_TOKEN")
 SITE_URL = environment.text("WRONGCODE_URL", "http://127.0.0.1:8000").rstrip("/")
 
-SECRET_KEY = environment.text("WRONGCODE_SECRET_KEY") or environment.secret_key(HOME)
+SECRET_KEY = environment.secret_key(HOME)
 DEBUG = False
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", urlsplit(SITE_URL).hostname]
 CSRF_TRUSTED_ORIGINS = [SITE_URL]

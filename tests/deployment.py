@@ -133,7 +133,7 @@ class Deployment:
             process.wait()
         self.postgresql.stop()
 
-    def until(self, condition, seconds=180):
+    def until(self, condition, seconds=90):
         """Meanwhile it restarts what has died, as Docker would."""
 
         def holds():
@@ -143,7 +143,12 @@ class Deployment:
                 self.start(name)
             return condition()
 
-        return eventually(holds, seconds)
+        try:
+            return eventually(holds, seconds)
+        except AssertionError:
+            for name in self.processes:
+                print(f"--- {name}\n{self.log(name)[-1500:]}")
+            raise
 
     def press(self, url, **fields):
         token = self.browser.cookies["wrongcode_csrf"]

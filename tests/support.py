@@ -72,5 +72,5 @@ def eventually(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return answer

@@ -9,12 +9,11 @@ from django.conf import settings
 
 from dashboard.clients.broker import WORK_TASK
 
-TICK_SECONDS = 5
-
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # they would load every view into every worker
 # Celery's fear of root is about pickle, which we do not accept. `up` has its own word on root.
 warnings.filterwarnings("ignore", "You're running the worker with superuser|An entry for the spec")
+TICK_SECONDS = min(settings.JOB_LEASE_SECONDS / 6, 5)
 app = Celery("wrongcode", broker=os.environ.get("REDIS_URL"))
 app.conf.update(
     task_ignore_result=True,

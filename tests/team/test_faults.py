@@ -14,7 +14,10 @@ from pathlib import Path
 import psutil
 import pytest
 from celery import Celery
+from django.db import transaction
 
+from dashboard.models import Case, Job
+from dashboard.services import reports, runs, toolchains
 from tests.deployment import Deployment
 from tests.history import write_history
 from tests.homes import alive
@@ -31,7 +34,7 @@ def verdict_of(number):
         "diverges"
         if number == 30
         else "agrees"
-        if number <= 130 or number % 10 == 0
+        if number <= 80 or number % 12 == 0
         else "untestable"
     )
 
@@ -42,13 +45,20 @@ def report(number):
     return f"# Job {number}\n```\n{prints(number)}```\n```\nmlir-opt a.mlir {unknown} {LOWER} | {RUN}\n```\nExpected output:\n```\n{expected}\n```\n"
 
 
+@transaction.atomic
+def submit(count):
+    """In the deployment's own Django. Each report has its case's number."""
+    first = Case.objects.count() + 1
+    for number in range(first, first + count):
+        case, _ = reports.save(*reports.receive(report(number).encode(), "test"))
+        runs.request(case, [toolchains.known("debian:22")], priority=Job.Priority.BACKGROUND)
+
+
 class Team(Deployment):
     def top_up(self):
         missing = IN_FLIGHT - len(self.jobs(f"kind = 'run' and {ACTIVE}"))
-        for number in range(len(self.cases) + 1, len(self.cases) + missing + 1):
-            body = {"report": report(number), "toolchains": ["debian:22"]}
-            answer = self.browser.post("/api/v1/cases", json=body, headers=self.token)
-            self.cases[answer.raise_for_status().json()["id"]] = number
+        if missing > 0:
+            self.home("web").python(f"from tests.team.test_faults import submit; submit({missing})")
 
     def jobs(self, where):
         return self.rows(f"select * from dashboard_job where {where} order by id")
@@ -250,7 +260,11 @@ def test_every_job_ended_once_with_the_right_verdict_and_nothing_is_left(deploye
         " where not tried_adapting and case_id != %s order by case_id",
         team.first,
     )
-    assert verdicts == [(case, verdict_of(number)) for case, number in team.cases.items()]
+    assert len(verdicts) >= IN_FLIGHT
+    assert verdicts == [
+        (row.id, verdict_of(row.id))
+        for row in team.rows("select id from dashboard_case where id > 1 order by id")
+    ]
     for name in ("run-1", "run-2", "build"):
         assert not alive(psutil.Process(team.processes[name].pid).children())
     assert not list(team.folder.glob("*-toolchains/.scratch/*"))
