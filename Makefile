@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+# Three, since the slowest tests mostly wait.
+SPREAD := -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test lint
 
@@ -10,8 +12,8 @@ run: .venv/installed
 
 # Everything on SQLite, then all that uses a database again on PostgreSQL.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
-	WRONGCODE_TEST_DATABASE=postgresql $(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest $(SPREAD)
+	WRONGCODE_TEST_DATABASE=postgresql $(BIN)/pytest $(SPREAD)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

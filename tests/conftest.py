@@ -30,6 +30,10 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     """The PostgreSQL round repeats only the tests that have a database."""
+    slow = {item.path for item in items if item.get_closest_marker("once")}
+    items.sort(
+        key=lambda item: (item.path.name != "test_faults.py", item.path not in slow)
+    )  # start early
     if django_settings.ON_POSTGRESQL:
         uses = {"db", "transactional_db", "home"}
         items[:] = [

@@ -80,7 +80,7 @@ def _value_at(text: str, start: re.Match[str]) -> tuple[Value, int] | None:
     data = None
     if start["data"]:
         data = _characters(text, start.end(), sizes) or _array(text, start.end())
-    if data is None:
+    if data is None or data[0].kind is Kind.TEXT:
         return Value(Kind.MEMREF, sizes, ()), start.end()
     # An empty memref still prints an element, from memory that is not its own.
     return Value(Kind.MEMREF, sizes, () if 0 in sizes else data[0].elements), data[1]
@@ -92,6 +92,7 @@ def _element(spelled: str) -> str:
 
 def _array(text: str, at: int) -> tuple[Value, int] | None:
     """Nested brackets of numbers, if they form a whole rectangle."""
+    start = at
     elements: list[str] = []
     open_lengths: list[int] = []
     shape: dict[int, int] = {}
@@ -99,8 +100,8 @@ def _array(text: str, at: int) -> tuple[Value, int] | None:
         at = token.end()
         if token["open"]:
             open_lengths.append(0)
-            if len(open_lengths) > MAX_RANK:
-                return None
+            if len(open_lengths) > MAX_RANK:  # as text, or each bracket would start another try
+                return Value(Kind.TEXT, (), (text[start:at],)), at
             continue
         if not open_lengths:
             return None

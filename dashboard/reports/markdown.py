@@ -49,7 +49,9 @@ def inline_pieces(paragraph: str) -> Iterator[tuple[str, bool]]:
 
 
 def _html_as_markdown(body: str) -> str:
-    pieces = re.split(r"<pre(?: [^<>]{0,200})?>(?:<code[^<>]{0,200}>)?|(?:</code>)?</pre>", body)
+    pieces = re.split(
+        r"<pre(?: [^<>]{0,200})?>(?:<code[^<>]{0,200}>)?|(?:</code>)?</pre>", body, maxsplit=20_000
+    )
     if len(pieces) % 2 == 1:
         pieces[1::2] = [f"\n```\n{html.unescape(piece)}\n```\n" for piece in pieces[1::2]]
         body = "".join(pieces)

@@ -8,7 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import User
 from django.core.paginator import Page, Paginator
-from django.db.models import Count, Model, QuerySet, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.forms.utils import flatatt
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -22,7 +22,7 @@ from dashboard.models.jobs import JobQuerySet
 
 PAGE_SIZE = 50
 P = ParamSpec("P")
-Row = TypeVar("Row", bound=Model)
+Row = TypeVar("Row")
 
 
 def user_of(request: HttpRequest) -> User:
@@ -30,7 +30,7 @@ def user_of(request: HttpRequest) -> User:
     return request.user
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Row], size: int = PAGE_SIZE) -> Page[Row]:
+def page_of(request: HttpRequest, rows: QuerySet[Any, Row], size: int = PAGE_SIZE) -> Page[Row]:
     return Paginator(rows, size).get_page(request.GET.get("page"))
 
 

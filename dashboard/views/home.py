@@ -33,7 +33,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "live": live,
         "nightly": last,
         "running": next((nightly for nightly in nightlies if not nightly.ended), None),
-        "changes": listed_changes(last.changes.filter(is_news=True))[: 2 * SHOWN] if last else [],
+        "changes": listed_changes(last.changes.filter(is_news=True))[:SHOWN] if last else [],
         "rows": table_rows(list(waiting.order_by("-pk")[:SHOWN]), toolchains),
         "toolchains": toolchains,
         "waiting": waiting.count(),

@@ -12,11 +12,13 @@ from dashboard.views.common import action, number_in, page_of, user_of
 
 def index(request: HttpRequest) -> HttpResponse:
     current = Q(sides__revision=F("sides__revision__case__revision"))
-    pipelines = Pipeline.objects.filter(current).annotate(cases=Count("sides"))
+    pipelines = Pipeline.objects.filter(current).values_list("pk").annotate(cases=Count("sides"))
     for word in request.GET.get("q", "").replace("\0", "").split()[:8]:
         pipelines = pipelines.filter(pass_names__contains=word.lstrip("-"))
     page = page_of(request, pipelines.order_by("-cases", "-pk"))
-    return render(request, "pipelines/list.html", {"page": page})
+    whole = Pipeline.objects.in_bulk([pk for pk, _ in page])  # too wide to group by
+    rows = [(whole[pk], cases) for pk, cases in page]
+    return render(request, "pipelines/list.html", {"page": page, "rows": rows})
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:

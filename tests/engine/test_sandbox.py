@@ -1,6 +1,10 @@
 """Programs that misbehave on purpose, against a file, a socket and a variable that the test sets up."""
 
+import signal
 import socket
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +17,7 @@ from dashboard.domain.errors import PlatformError
 from dashboard.domain.verdict import judge
 from dashboard.reports.reader import read_report
 from tests.homes import alive
-from tests.support import eventually, main, prints, report
+from tests.support import ROOT, eventually, main, prints, report
 from workers.engine.replay import replay
 from workers.engine.sandbox import MIB, Limits, Sandbox
 
@@ -153,3 +157,19 @@ def test_a_tool_that_cannot_load_is_our_failure(run, bench):
     )
     with pytest.raises(PlatformError, match="would not start"):
         run(prints(1), toolchain=broken)
+
+
+def test_a_pause_of_our_own_is_never_taken_for_a_hang(bench):
+    script = (
+        "from pathlib import Path; from workers.engine.sandbox import *;"
+        f"Sandbox(Path('{bench().sandbox.bwrap}')).run(['/bin/sh', '-c', 'sleep 0.5'], Limits(1, MIB))"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.PIPE, text=True
+    ) as worker:
+        while not psutil.Process(worker.pid).children():
+            time.sleep(0.01)
+        worker.send_signal(signal.SIGSTOP)
+        time.sleep(2)
+        worker.send_signal(signal.SIGCONT)
+        assert "paused during a run" in worker.stderr.read()

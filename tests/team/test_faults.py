@@ -3,7 +3,6 @@
 The tests run in order and share those jobs. The last holds every one of them to its verdict.
 """
 
-import re
 import shutil
 import signal
 import tempfile
@@ -115,12 +114,7 @@ def deployed(bench):
             team.home("build").json("toolchain", "add", "debian:22")
             team.first = team.home("web").ingest(history.report)  # and so no examples
             team.up()
-            secret = re.search(r"wc_[\w-]+", team.press("/account/tokens/", name="faults").text)[0]
-            team.history, team.cases, team.token = (
-                history,
-                {},
-                {"Authorization": f"Bearer {secret}"},
-            )
+            team.history = history
             team.top_up()
             team.start("run-1")
             team.start("run-2")

@@ -92,6 +92,7 @@ def test_hostile_text_stays_text_on_every_page(ran, page):
     )
     pipeline = Pipeline.objects.last()
     urls = [
+        "/",
         "/cases/",
         "/matrix/",
         "/pipelines/",
