@@ -25,8 +25,13 @@ app.conf.update(
     worker_enable_remote_control=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    # A message is acknowledged as its work starts, so this need not outlast a build.
-    broker_transport_options={"visibility_timeout": settings.JOB_LEASE_SECONDS},
+    broker_transport_options={
+        # A message is acknowledged as its work starts, so this need not outlast a build.
+        "visibility_timeout": settings.JOB_LEASE_SECONDS,
+        # By default kombu waits for ever on a Redis that has gone without a word.
+        "socket_timeout": 30,
+        "socket_connect_timeout": 10,
+    },
     beat_scheduler="celery.beat:Scheduler",  # no state file: the database knows what is due
     beat_schedule={
         "tick": {

@@ -14,7 +14,7 @@ from dashboard.models import Job
 from dashboard.services import jobs
 from workers.jobs.worker import perform, worker_name
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.25
 
 
 def finish(wanted: Q, is_unfinished: Callable[[], bool]) -> None:

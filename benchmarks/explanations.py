@@ -1,0 +1,76 @@
+"""Seconds to explain each report, without Valgrind; and how far Wrongcode and mlir-reduce shrink it.
+
+python -m benchmarks.explanations explain|reduce TOOLCHAIN REPORT...
+
+The report "buried" is a real bug among more than 100 live ops. mlir-reduce is Debian's, of LLVM 22.
+"""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.engine import timed
+from dashboard.domain.ir import GENERIC, parse_module
+from tests.buried import buried
+from tests.homes import Home
+from tests.support import report
+
+TOOLS = Path("/usr/lib/llvm-22/bin")
+TREE = "--reduction-tree=traversal-mode=0 test=./test.sh"
+
+
+def with_mlir_reduce(home, case):
+    """Its test is the same: both pipelines run, and print different things."""
+    data = f"Cell.objects.get(case={case}).verdict.case_data"
+    (home.folder / "in.mlir").write_text(home.python(f"print({data}.program)"))
+    libraries = "{n: f'/usr/lib/llvm-22/lib/lib{n}.so.22.1' for n in p.runner.libraries}"
+    commands = home.python(
+        f"print('\\0'.join(p.command('in', library_paths={libraries}) for p in {data}.pipelines))"
+    )
+    runs = (
+        f"{c} > out{n} || exit 0\n".replace("mlir-opt in", 'mlir-opt "$1"')
+        for n, c in enumerate(commands.split("\0"))
+    )
+    script = home.folder / "test.sh"
+    script.write_text(
+        f"#!/bin/bash\nset -o pipefail\nPATH={TOOLS}:$PATH\n{''.join(runs)}sed -i '/base@/d' out?\ncmp -s out0 out1\n"
+    )
+    script.chmod(0o755)
+    done = subprocess.run(
+        [TOOLS / "mlir-reduce", "in.mlir", TREE, GENERIC[0], GENERIC[1]],
+        cwd=home.folder,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return (
+        f"{len(parse_module(done.stdout).inside())} ops"
+        if done.returncode == 0
+        else f"fails: {done.stderr[:200]}"
+    )
+
+
+def main(what, toolchain, *reports):
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(Path(folder))
+        home.environment["WRONGCODE_VALGRIND"] = "off"
+        for name in reports:
+            case = (
+                home.ingest(report(buried()))
+                if name == "buried"
+                else home.json("ingest", Path(name).resolve())[0]["case"]
+            )
+            home.json("run", case, "--toolchain", toolchain)
+            found, seconds = timed(home.json, what, case, "--toolchain", toolchain)
+            if what == "explain":
+                print(f"{Path(name).name}: {seconds:.1f} s, {found['cause']}")
+                continue
+            print(
+                f"{Path(name).name}: {found['ops_before']} ops to {found['ops_after']} in {seconds:.0f} s"
+            )
+            print("  mlir-reduce: {} in {:.0f} s".format(*timed(with_mlir_reduce, home, case)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
