@@ -1,10 +1,10 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-# Three, since the slowest tests mostly wait.
-SPREAD := -n 3 --dist loadfile --no-loadscope-reorder
+WHICH ?= not thorough
+PYTEST = $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "$(WHICH)"
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 # exec, so that a signal to make reaches the supervisor itself.
 run: .venv/installed
@@ -12,8 +12,11 @@ run: .venv/installed
 
 # Everything on SQLite, then all that uses a database again on PostgreSQL.
 test: .venv/installed-dev
-	$(BIN)/pytest $(SPREAD)
-	WRONGCODE_TEST_DATABASE=postgresql $(BIN)/pytest $(SPREAD)
+	$(PYTEST)
+	WRONGCODE_TEST_DATABASE=postgresql $(PYTEST)
+
+test-all:
+	$(MAKE) test WHICH=
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

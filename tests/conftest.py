@@ -1,3 +1,4 @@
+import shutil
 from functools import cache
 
 import hypothesis
@@ -26,6 +27,7 @@ hypothesis.settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "once: slow, and about something other than the database")
+    config.addinivalue_line("markers", "thorough: more of a kind, left to `make test-all`")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -35,7 +37,7 @@ def pytest_collection_modifyitems(config, items):
         key=lambda item: (item.path.name != "test_faults.py", item.path not in slow)
     )  # start early
     if django_settings.ON_POSTGRESQL:
-        uses = {"db", "transactional_db", "home"}
+        uses = {"db", "transactional_db", "empty_home"}
         items[:] = [
             i for i in items if uses & set(i.fixturenames) and not i.get_closest_marker("once")
         ]
@@ -55,8 +57,23 @@ def django_db_modify_db_settings(request):
         request.getfixturevalue("postgresql")
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("migrated"))
+    home.json("toolchain", "list")
+    return home.folder / "home"
+
+
 @pytest.fixture
-def home(request, tmp_path):
+def home(request, empty_home):
+    """On SQLite it is already migrated, which saves seconds."""
+    if not django_settings.ON_POSTGRESQL:
+        shutil.copytree(request.getfixturevalue("migrated"), empty_home.folder / "home")
+    return empty_home
+
+
+@pytest.fixture
+def empty_home(request, tmp_path):
     url = (
         request.getfixturevalue("postgresql").new_database()
         if django_settings.ON_POSTGRESQL

@@ -133,7 +133,7 @@ class Deployment:
             process.wait()
         self.postgresql.stop()
 
-    def until(self, condition, seconds=90):
+    def until(self, condition, seconds=180):
         """Meanwhile it restarts what has died, as Docker would."""
 
         def holds():

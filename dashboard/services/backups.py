@@ -22,7 +22,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.progress import Progress
-from dashboard.models import Case, Toolchain, Worker
+from dashboard.models import Worker
 from dashboard.services import home
 
 FORMAT = "wrongcode backup 1"
@@ -30,15 +30,13 @@ FORMAT = "wrongcode backup 1"
 
 def back_up(path: Path, progress: Progress) -> int:
     """Safe while the site runs. The file is whole or absent. Returns the number of rows."""
-    ours = apps.get_app_config("dashboard").get_models(include_auto_created=True)
-    models: list[Any] = [User, Group, User.groups.through, *(m for m in ours if m is not Worker)]
     [migration] = MigrationExecutor(connection).loader.graph.leaf_nodes("dashboard")
     draft, count = path.with_name(f".{path.name}.part"), 0
     draft.touch(0o600)  # it holds password hashes and the webhook
     try:
         with _snapshot(), gzip.open(draft, "wt", compresslevel=3) as file:
             print(json.dumps({"format": FORMAT, "migration": migration}), file=file)
-            for model in models:
+            for model in _models():
                 progress(f"Writing {model._meta.db_table}")
                 columns = [field.attname for field in model._meta.concrete_fields]
                 print(json.dumps({"table": model._meta.label, "columns": columns}), file=file)
@@ -53,7 +51,7 @@ def back_up(path: Path, progress: Progress) -> int:
 
 def restore(path: Path, progress: Progress) -> int:
     """Into an empty home: all of it or nothing. Returns the number of rows."""
-    if User.objects.exists() or Case.objects.exists() or Toolchain.objects.exists():
+    if any(model._base_manager.exists() for model in _models()):
         raise InputError("This home has data of its own. Restore into a new one.")
     try:
         with gzip.open(path, "rt") as file:
@@ -71,6 +69,11 @@ def restore(path: Path, progress: Progress) -> int:
         raise InputError(f"{path} is not a whole backup: {error}") from error
     finally:
         home.migrate()
+
+
+def _models() -> list[Any]:
+    ours = apps.get_app_config("dashboard").get_models(include_auto_created=True)
+    return [User, Group, User.groups.through, *(model for model in ours if model is not Worker)]
 
 
 @transaction.atomic

@@ -150,7 +150,9 @@ def place(release: Toolchain, branch_point: Commit) -> None:
 @transaction.atomic
 def forget(toolchain: Toolchain) -> None:
     """Take it off the pages. Its verdicts stay, and show again if it comes back."""
-    Toolchain.objects.filter(pk=toolchain.pk).update(state=Toolchain.State.REMOVED, is_shared=False)
+    Toolchain.objects.filter(pk=toolchain.pk).update(
+        state=Toolchain.State.REMOVED, is_shared=False, architecture=""
+    )
     for job in toolchain.jobs.active():
         jobs.cancel(job)
 

@@ -122,5 +122,7 @@ def _fixed_from(case: Case) -> str:
     """Toolchains from before the fix are still wrong, and must not reopen it."""
     cells = list(case.cells.select_related("toolchain").defer("toolchain__manifest"))
     wrong = max((cell.toolchain.rank for cell in cells if cell.misbehaves), default="")
-    good = (cell.toolchain.rank for cell in cells if cell.is_good and cell.toolchain.rank > wrong)
-    return min(good, default=f"{wrong}!")  # which sorts just after it
+    good = [cell.toolchain.rank for cell in cells if cell.is_good and cell.toolchain.rank > wrong]
+    if not good:
+        return f"{wrong}!"  # which sorts just after it
+    return min(good) if wrong else max(good)  # never seen wrong, it may have been so before any

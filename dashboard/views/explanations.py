@@ -69,7 +69,9 @@ def step_ir(request: HttpRequest, pk: int, number: int) -> HttpResponse:
 
 
 def export(request: HttpRequest, pk: int, form: str) -> HttpResponse:
-    verdict = get_object_or_404(Verdict.objects.exclude(kind=result.Verdict.UNTESTABLE), pk=pk)
+    verdict = get_object_or_404(
+        Verdict.objects.exclude(kind=result.Verdict.UNTESTABLE), pk=pk, is_pruned=False
+    )
     if form not in FORMATS:
         raise Http404
     write, suffix = FORMATS[form]

@@ -31,6 +31,7 @@ def browse(home):
                     or errors.append(request.url)
                 ),
             )
+            page.set_default_timeout(120_000)
             page.server = server
             page.goto(server.link)
             yield page

@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import SHARED, needs_shared
 
 
 @needs_shared
+@pytest.mark.once
 def test_from_a_pasted_report_to_a_verdict_and_the_matrix(home, bench, browse):
     home.environment["WRONGCODE_DEFAULT_TOOLCHAINS"] = " ".join(
         s for s in ("debian:19", "debian:22") if bench(s)

@@ -5,7 +5,8 @@ import pytest
 from tests.support import ALL_TOOLCHAINS, example, needs_shared, prints, report, shared_answers
 
 
-def test_ingest_and_run_work_on_an_empty_home(home, bench):
+def test_ingest_and_run_work_on_an_empty_home(empty_home, bench):
+    home = empty_home
     bench()
     [row] = home.json("ingest", example(2))
     assert (row["case"], row["pipelines"], row["error"], row["issue"]) == (1, 2, None, None)
@@ -45,6 +46,7 @@ def test_one_bad_source_fails_the_command_and_loses_no_other(home):
         ("toolchain remove debian:22", "not among"),
     ],
 )
+@pytest.mark.once
 def test_bad_input_exits_with_1_and_one_line(home, arguments, message):
     done = home.call(*arguments.split(), "--json")
     assert (done.returncode, done.stdout) == (1, "")
@@ -75,35 +77,33 @@ def test_the_migrations_match_the_models(home):
 
 @needs_shared
 @pytest.mark.once
-def test_every_shared_report_gets_its_measured_verdicts(home, bench):
+@pytest.mark.parametrize(
+    "spec",
+    [
+        s if s == "debian:22" else pytest.param(s, marks=pytest.mark.thorough)
+        for s in ALL_TOOLCHAINS
+    ],
+)
+def test_every_shared_report_gets_its_measured_verdicts(home, bench, spec):
     answers = shared_answers()
     paths = {
         row["case"]: path for row, path in zip(home.json("ingest", *answers), answers, strict=True)
     }
-    on = [argument for spec in ALL_TOOLCHAINS if bench(spec) for argument in ("--toolchain", spec)]
-    found = {
-        (paths[c["case"]].name, c["toolchain"]): c["verdict"]
-        for c in home.json("run", "--no-adapt", *on)
-    }
-    assert found == {
-        (path.name, spec): verdict
-        for path in answers
-        for spec, verdict in answers[path]["verdicts"].items()
-    }
+    bench(spec)
 
-    adapted = home.json("run", *on)
-    changed = {
-        (paths[c["case"]].name, c["toolchain"]): c["verdict"]
-        for c in adapted
-        if c["verdict"] != found[paths[c["case"]].name, c["toolchain"]]
+    def verdicts(*flags):
+        rows = home.json("run", "--toolchain", spec, *flags)
+        return {paths[row["case"]].name: row["verdict"] for row in rows}
+
+    unchanged = {path.name: answers[path]["verdicts"][spec] for path in answers}
+    assert verdicts("--no-adapt") == unchanged
+    adapted = {
+        p.name: v for p in answers if (v := answers[p].get("adapted_verdicts", {}).get(spec))
     }
-    measured = {
-        (path.name, spec): verdict
-        for path in answers
-        for spec, verdict in answers[path].get("adapted_verdicts", {}).items()
-        if verdict != answers[path]["verdicts"][spec]
-    }
-    assert changed == measured | {("math-ceil-negative-zero.md", "debian:19"): "diverges"}
+    if spec == "debian:19":  # its pass has another name there
+        adapted["math-ceil-negative-zero.md"] = "diverges"
+    assert verdicts() == unchanged | adapted
+    rows = home.json("run", "--toolchain", spec)
     assert all(
-        c["adaptations"] for c in adapted if (paths[c["case"]].name, c["toolchain"]) in changed
+        row["adaptations"] for row in rows if row["verdict"] != unchanged[paths[row["case"]].name]
     )

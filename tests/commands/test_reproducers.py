@@ -12,6 +12,7 @@ pytestmark = pytest.mark.once
 AFFECTED, FIXED = "conda:19.1.7", "debian:22"
 
 
+@pytest.mark.thorough
 def test_a_bug_buried_in_over_a_hundred_ops_is_reduced_to_a_dozen(home, bench):
     bench()
     home.environment["WRONGCODE_REDUCE_SECONDS"] = "600"  # so that a slow machine gets as far

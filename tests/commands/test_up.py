@@ -10,7 +10,9 @@ from tests.support import eventually
 pytestmark = pytest.mark.once
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.thorough)]
+)
 def test_stopping_up_leaves_no_process(home, bench, how):
     bench()
     home.environment["WRONGCODE_DEFAULT_TOOLCHAINS"] = "debian:22"

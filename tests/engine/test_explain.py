@@ -9,6 +9,12 @@ from workers.engine.explain import explain
 from workers.engine.replay import replay
 
 EXPLAINED = {path: answers for path, answers in shared_answers().items() if answers.get("cause")}
+ALWAYS = (
+    "llvm-bugs-11",
+    "llvm-bugs-140543",
+    "tosa-rounded",
+    "scalrep",
+)  # the hardest to tell apart
 # Canonicalization folds this round trip away, which is wrong for 300.
 LOSSY = """func.func @narrow(%wide: index) -> index {
   %byte = arith.index_castui %wide : index to i8
@@ -34,7 +40,14 @@ def said(found):
 
 
 @needs_shared
-@pytest.mark.parametrize("path", EXPLAINED, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path",
+    [
+        p if p.name.startswith(ALWAYS) else pytest.param(p, marks=pytest.mark.thorough)
+        for p in EXPLAINED
+    ],
+    ids=lambda path: path.name,
+)
 def test_shared_reports_get_their_measured_explanations(bench, path):
     answers = EXPLAINED[path]
     wrong_on = (spec for spec, verdict in answers["verdicts"].items() if verdict == "diverges")
@@ -85,6 +98,7 @@ vector.print %whole : i32
     assert "changes again in canonicalize" in said(found)
 
 
+@pytest.mark.thorough
 def test_memory_that_is_never_written_is_the_programs_fault_and_valgrind_agrees(bench):
     tool("valgrind")
     found = explained(bench(), example(3).read_bytes(), use_valgrind=True)

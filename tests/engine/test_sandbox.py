@@ -162,14 +162,14 @@ def test_a_tool_that_cannot_load_is_our_failure(run, bench):
 def test_a_pause_of_our_own_is_never_taken_for_a_hang(bench):
     script = (
         "from pathlib import Path; from workers.engine.sandbox import *;"
-        f"Sandbox(Path('{bench().sandbox.bwrap}')).run(['/bin/sh', '-c', 'sleep 0.5'], Limits(1, MIB))"
+        f"box = Sandbox(Path('{bench().sandbox.bwrap}'));"
+        "print(box.run(['/bin/sh', '-c', 'sleep 0.5'], Limits(3, MIB)).limit)"
     )
     with subprocess.Popen(
-        [sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.PIPE, text=True
+        [sys.executable, "-c", script], cwd=ROOT, stdout=subprocess.PIPE, text=True
     ) as worker:
-        while not psutil.Process(worker.pid).children():
-            time.sleep(0.01)
+        eventually(psutil.Process(worker.pid).children)
         worker.send_signal(signal.SIGSTOP)
-        time.sleep(2)
+        time.sleep(3.5)
         worker.send_signal(signal.SIGCONT)
-        assert "paused during a run" in worker.stderr.read()
+        assert worker.stdout.read() == "None\n"

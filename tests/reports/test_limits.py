@@ -25,11 +25,12 @@ for unit in ["(", "[1,", "a{{", "`", "<pre>", "\\\\\\n", "1", " ", "mlir-opt --a
 @pytest.mark.parametrize(
     ("parse", "size"),
     [
-        ("read_report", 4 << 20),
+        ("read_report", 1 << 19),
+        pytest.param("read_report", 4 << 20, marks=pytest.mark.thorough),
         ("parse_output", 1 << 20),
         ("lambda data: parse_pass_pipeline(data.decode())", 64 << 10),
     ],
-    ids=["report", "output", "pipeline"],
+    ids=["smaller report", "report", "output", "pipeline"],
 )
 def test_input_at_the_limit_gives_a_result_or_a_refusal(parse, size):
     done = subprocess.run(

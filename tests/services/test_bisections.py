@@ -31,6 +31,7 @@ def replayed(history, bisection, tmp_path):
     return history.git("bisect", "replay", tmp_path / "log")
 
 
+@once
 def test_it_names_the_planted_commit_and_a_second_one_builds_nothing(
     bisected, work, page, tmp_path
 ):
@@ -71,6 +72,7 @@ def test_it_finds_the_fix(bisected, tmp_path):
 
 
 @once
+@pytest.mark.thorough
 def test_a_culprit_that_does_not_build_gives_the_range(bisected):
     history, bisection = bisected(broken=range(7, 10))
     assert bisection.outcome == "range"
@@ -78,6 +80,7 @@ def test_a_culprit_that_does_not_build_gives_the_range(bisected):
 
 
 @once
+@pytest.mark.thorough
 def test_a_bug_as_old_as_the_history_is_always_bad(bisected):
     _, bisection = bisected(bug_at=0)
     assert (bisection.outcome, hashes(bisection)) == ("always-bad", [])

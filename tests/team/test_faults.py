@@ -41,12 +41,12 @@ def verdict_of(number):
 def report(number):
     unknown = "--no-such-pass" * (verdict_of(number) == "untestable")
     expected = number + (verdict_of(number) == "diverges")
-    return f"# Job {number}\n```\n{prints(number)}```\n```\nmlir-opt a.mlir {unknown} {LOWER} | {RUN}\n```\nExpected output:\n```\n{expected}\n```\n"
+    return f"# {number}\n```\n{prints(number)}```\n```\nmlir-opt a.mlir {unknown} {LOWER} | {RUN}\n```\nExpected output:\n```\n{expected}\n```\n"
 
 
 @transaction.atomic
 def submit(count):
-    """In the deployment's own Django. Each report has its case's number."""
+    """In the deployment's own Django. Each report has its number as its title."""
     first = Case.objects.count() + 1
     for number in range(first, first + count):
         case, _ = reports.save(*reports.receive(report(number).encode(), "test"))
@@ -256,8 +256,8 @@ def test_every_job_ended_once_with_the_right_verdict_and_nothing_is_left(deploye
     )
     assert len(verdicts) >= IN_FLIGHT
     assert verdicts == [
-        (row.id, verdict_of(row.id))
-        for row in team.rows("select id from dashboard_case where id > 1 order by id")
+        (row.id, verdict_of(int(row.title)))
+        for row in team.rows("select id, title from dashboard_case where id > 1 order by id")
     ]
     for name in ("run-1", "run-2", "build"):
         assert not alive(psutil.Process(team.processes[name].pid).children())

@@ -21,7 +21,7 @@ from workers.engine.parallel import SLOTS
 MIB = 1024 * 1024
 ADDRESS_SPACE = 2048 * MIB
 SCRATCH_BYTES = 16 * MIB
-PAUSE_SECONDS = 0.5  # woken this long after a deadline, it is we who stood still
+GLANCE_SECONDS = 0.25
 STORED_ERRORS = 64 * 1024
 
 _EXITED_UNREAPED = os.WEXITED | os.WNOHANG | os.WNOWAIT
@@ -151,6 +151,18 @@ def _jail(mounts: Iterable[str]) -> list[str]:
     return [*arguments, "--remount-ro", "/", "--chdir", "/tmp"]
 
 
+class _Timer:
+    """Counts only the time in which we were watching, so that a paused worker sees no hang."""
+
+    def __init__(self, seconds: float) -> None:
+        self.left, self.looked = seconds, time.monotonic()
+
+    def has_run_out(self) -> bool:
+        before, self.looked = self.looked, time.monotonic()
+        self.left -= min(self.looked - before, 2 * GLANCE_SECONDS)
+        return self.left <= 0
+
+
 def _watch(
     command: list[str],
     source: IO[bytes],
@@ -159,7 +171,6 @@ def _watch(
     keep: tuple[int, ...] = (),
 ) -> Execution:
     started = time.monotonic()
-    deadline = started + limits.seconds
     # No environment at all: the sandbox's process 1 is bubblewrap, and shows its own in /proc.
     with subprocess.Popen(
         command,
@@ -172,21 +183,18 @@ def _watch(
         start_new_session=True,
     ) as process:
         try:
-            output, errors, limit = _drain(process, limits.output_bytes, deadline)
-            overdue = time.monotonic() - deadline
+            output, errors, limit = _drain(process, limits.output_bytes, _Timer(limits.seconds))
         finally:
             # Not yet reaped, so the group's id cannot have passed to another process.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    if limit is Limit.TIME and overdue > PAUSE_SECONDS:
-        raise PlatformError("This worker was paused during a run, so its time says nothing.")
     exit_code = process.returncode if process.returncode >= 0 else 128 - process.returncode
     limit = limit or _limit_behind(exit_code, errors)
     return Execution(exit_code, output, errors, time.monotonic() - started, limit)
 
 
 def _drain(
-    process: subprocess.Popen[bytes], output_bytes: int, deadline: float
+    process: subprocess.Popen[bytes], output_bytes: int, timer: _Timer
 ) -> tuple[bytes, bytes, Limit | None]:
     """Read both pipes until the process ends or passes a limit."""
     assert process.stdout and process.stderr
@@ -196,19 +204,19 @@ def _drain(
         selector.register(process.stdout, selectors.EVENT_READ, output)
         selector.register(process.stderr, selectors.EVENT_READ, errors)
         while selector.get_map() and limit is None:
-            for key, _ in selector.select(max(deadline - time.monotonic(), 0)):
+            for key, _ in selector.select(GLANCE_SECONDS):
                 chunk = os.read(key.fd, 65536)
                 key.data.extend(chunk)
                 if not chunk:
                     selector.unregister(key.fileobj)
             if max(len(output), len(errors)) > output_bytes:
                 limit = Limit.OUTPUT
-            elif time.monotonic() >= deadline:
+            elif timer.has_run_out():
                 limit = Limit.TIME
     # A program can close its pipes and go on.
     while limit is None and not os.waitid(os.P_PID, process.pid, _EXITED_UNREAPED):
         time.sleep(0.0005)
-        limit = Limit.TIME if time.monotonic() >= deadline else None
+        limit = Limit.TIME if timer.has_run_out() else None
     return bytes(output[:output_bytes]), bytes(errors[:STORED_ERRORS]), limit
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 from django.conf import settings
 
 from dashboard.domain import bisection as pure
+from dashboard.domain import result
 from dashboard.domain.change import IN_VERDICTS
 from dashboard.domain.errors import BrokenBuildError, InputError
 from dashboard.domain.symptom import symptom_of, tally
@@ -106,30 +107,39 @@ def _confirmed(
     if earlier.testable.machine != tonight.machine:
         tonight = _here(tonight, context) or tonight
         earlier = replace(earlier, testable=_here(earlier.testable, context))
-    if earlier.testable and earlier.testable.misbehaves and not tonight.misbehaves:
-        tonight = _repeated(earlier.testable, tonight, bench)
-    return earlier, tonight
+    before = earlier.testable
+    if before and before.misbehaves:
+        tonight = _repeated(tonight, before, bench)
+    elif before and tonight.kind == result.Verdict.UNSTABLE and _is_still_there(before):
+        before = _repeated(before, tonight, bench_for(before.toolchain, context))
+    return replace(earlier, testable=before), tonight
+
+
+def _is_still_there(verdict: Verdict) -> bool:
+    toolchain = verdict.toolchain
+    return toolchain.state == Toolchain.State.READY and toolchain.fingerprint == verdict.fingerprint
 
 
 def _here(verdict: Verdict, context: Context) -> Verdict | None:
     """The same on this machine. None if those binaries are gone, so that nothing can be compared."""
-    toolchain = verdict.toolchain
     if verdict.machine == settings.MACHINE:
         return verdict
-    if toolchain.state != Toolchain.State.READY or toolchain.fingerprint != verdict.fingerprint:
+    if not _is_still_there(verdict):
         return None
-    bench = bench_for(toolchain, context)
-    return run_revisions([verdict.revision], toolchain, bench, Nested(context), again=True)[0]
+    bench = bench_for(verdict.toolchain, context)
+    return run_revisions([verdict.revision], verdict.toolchain, bench, Nested(context), again=True)[
+        0
+    ]
 
 
-def _repeated(wrong: Verdict, tonight: Verdict, bench: Bench) -> Verdict:
-    """As often as a bisection would before it called a commit good."""
-    if tonight.kind == verdicts.UNTESTABLE:
-        return tonight
+def _repeated(passed: Verdict, wrong: Verdict, bench: Bench) -> Verdict:
+    """What passed is run as often as a bisection would before it called a commit good."""
+    if passed.kind != result.Verdict.AGREES:
+        return passed
     results = [row.data for row in wrong.results.all()]
     seen = tally(wrong.case_data, symptom_of(wrong.case_data, results), results)
-    needed = pure.runs_needed(pure.Evidence(seen.runs, seen.bad), size=1)
-    lower_each = bool(tonight.revision.lowering_varies)
+    rounds = pure.runs_needed(pure.Evidence(seen.runs, seen.bad), size=1) // pure.ROUND
+    lower_each = bool(passed.revision.lowering_varies)
     return verdicts.corrected(
-        tonight, sample(bench, tonight.case_data, needed // pure.ROUND, lower_each=lower_each)
+        passed, sample(bench, passed.case_data, rounds, lower_each=lower_each)
     )
