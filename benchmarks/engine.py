@@ -1,6 +1,8 @@
 """The engine against a shell loop over the same commands: five runs a pipeline, on all cores.
 
-python -m benchmarks.engine [CASES]
+python -m benchmarks.engine [CASES [FOR_THE_SHELL]]
+
+To save time the shell can be given only the first cases. Its time is then scaled up.
 """
 
 import os
@@ -65,8 +67,8 @@ def shell(folder, root, count):
     return [verdict(number) for number in range(1, count + 1)]
 
 
-def main(count="1000"):
-    count = int(count)
+def main(count="1000", for_the_shell=""):
+    count, sampled = int(count), int(for_the_shell or count)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         home = Home(folder)
@@ -78,9 +80,11 @@ def main(count="1000"):
         first, first_seconds = timed(home.json, "run", "--toolchain", OLD)
         night, night_seconds = timed(home.json, "nightly", "--toolchain", NEW)
         again, again_seconds = timed(home.json, "run", "--toolchain", NEW)
-        wanted, baseline = timed(shell, folder, root, count)
+        theirs, seconds = timed(shell, folder, root, sampled)
 
-    assert wanted == ["diverges" if misbehaves(n) else "agrees" for n in range(1, count + 1)]
+    baseline = seconds * count / sampled
+    wanted = ["diverges" if misbehaves(n) else "agrees" for n in range(1, count + 1)]
+    assert theirs == wanted[:sampled]
     assert [row["verdict"] for row in first] == [row["verdict"] for row in again] == wanted
     assert night["changes"] == []
     print(f"{count} cases. The shell: {baseline:.1f} s")

@@ -13,6 +13,8 @@ ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "reports"
 ALL_TOOLCHAINS = ["debian:19", "conda:19.1.7", "conda:20.1.8", "conda:21.1.8", "debian:22"]
 
+# `make test` downloads only these. A test on any other is thorough.
+USUAL_TOOLCHAINS = {"debian:19", "conda:20.1.8", "debian:22"}
 LOWER = (
     "--lower-affine --convert-scf-to-cf --convert-vector-to-llvm --convert-index-to-llvm"
     " --convert-arith-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm"
@@ -52,6 +54,13 @@ def shared_answers():
 
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/reports is absent")
+
+
+def on(specs, *values):
+    """A test's parameters, which need these toolchains."""
+    return pytest.param(
+        *values, marks=() if set(specs) <= USUAL_TOOLCHAINS else pytest.mark.thorough
+    )
 
 
 def missing(why):

@@ -86,6 +86,14 @@ def add(
     return toolchain
 
 
+@transaction.atomic
+def install_anew(toolchain: Toolchain) -> None:
+    """Whatever is to run on it waits for that."""
+    record_evicted([toolchain])
+    install = installing(add(toolchain.spec, pinned=False))
+    toolchain.jobs.active().filter(queue=Job.Queue.RUN).update(after=install)
+
+
 def pin(toolchain: Toolchain, pinned: bool) -> None:
     toolchain.pinned = pinned
     toolchain.save(update_fields=["pinned"])

@@ -9,7 +9,7 @@ from tests.buried import buried
 from tests.support import example, report, tool
 
 pytestmark = pytest.mark.once
-AFFECTED, FIXED = "conda:19.1.7", "debian:22"
+AFFECTED, FIXED = "debian:19", "debian:22"
 
 
 @pytest.mark.thorough

@@ -5,7 +5,7 @@ import pytest
 from dashboard.domain.verdict import judge
 from dashboard.reports.reader import read_report
 from tests.engine.test_adaptation_rules import CONV, WEIGHTS, WINDOW, const, given, tosa
-from tests.support import RUN, example, main, prints, report
+from tests.support import RUN, example, main, on, prints, report
 from workers.engine.adapt import adapt, adapt_program
 from workers.engine.replay import replay
 
@@ -37,7 +37,8 @@ def names(pipeline):
             "--affine-loop-fusion=maximal=1",
             "rename option maximal of affine-loop-fusion to fusion-maximal",
         ),
-        (
+        on(
+            ["conda:21.1.8"],
             "conda:21.1.8",
             "--cse --affine-loop-unroll --inline",
             "nest affine-loop-unroll under func.func",

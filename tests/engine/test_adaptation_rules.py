@@ -396,10 +396,14 @@ ROWS = {
 }
 
 
-@pytest.mark.parametrize("name", ROWS)
-def test_a_correct_program_prints_the_same_on_both_sides_of_the_change(bench, name):
+USUALLY = [(name, tuple(s for s in row.on if s.startswith("debian"))) for name, row in ROWS.items()]
+EVERYWHERE = [pytest.param(name, row.on, marks=pytest.mark.thorough) for name, row in ROWS.items()]
+
+
+@pytest.mark.parametrize(("name", "specs"), USUALLY + EVERYWHERE)
+def test_a_correct_program_prints_the_same_on_both_sides_of_the_change(bench, name, specs):
     row = ROWS[name]
-    benches = {spec: bench(spec) for spec in row.on}
+    benches = {spec: bench(spec) for spec in specs}
 
     def attempt(pair):
         form, spec = pair
@@ -420,8 +424,9 @@ def test_a_correct_program_prints_the_same_on_both_sides_of_the_change(bench, na
         )
         return adapted.names
 
-    used = each(attempt, [(form, spec) for form in range(len(row.forms)) for spec in row.on])
-    assert set(row.rules.split()) <= {name for names in used for name in names}
+    used = each(attempt, [(form, spec) for form in range(len(row.forms)) for spec in specs])
+    applied, listed = {name for names in used for name in names}, set(row.rules.split())
+    assert listed <= applied if specs == row.on else listed & applied
 
 
 def test_every_rule_has_a_row():

@@ -10,7 +10,7 @@ from workers.engine.replay import replay
 
 EXPLAINED = {path: answers for path, answers in shared_answers().items() if answers.get("cause")}
 ALWAYS = (
-    "llvm-bugs-11",
+    "llvm-bugs-119683",
     "llvm-bugs-140543",
     "tosa-rounded",
     "scalrep",

@@ -58,6 +58,7 @@ def test_it_names_the_planted_commit_and_a_second_one_builds_nothing(
 
 
 @once
+@pytest.mark.thorough
 def test_it_finds_a_flaky_bug_under_llvm_across_a_broken_stretch(bisected):
     history, bisection = bisected(bug_in="llvm", percent=25, broken=range(3, 9), bug_at=10)
     assert (bisection.outcome, hashes(bisection)) == ("culprit", [history.commits[10]])
@@ -65,6 +66,7 @@ def test_it_finds_a_flaky_bug_under_llvm_across_a_broken_stretch(bisected):
 
 
 @once
+@pytest.mark.thorough
 def test_it_finds_the_fix(bisected, tmp_path):
     history, bisection = bisected("fix", bug_at=0, fixed_at=7)
     assert (bisection.outcome, hashes(bisection)) == ("culprit", [history.commits[7]])

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from dashboard.domain.progress import silent
 from dashboard.domain.triage import Decision, State
-from dashboard.models import Case, Delivery, Job, Nightly, Output, Settings, Verdict
+from dashboard.models import Case, Delivery, Job, Nightly, Output, Result, Settings, Verdict
 from dashboard.services import (
     answers,
     bisections,
@@ -48,6 +48,7 @@ def test_a_fix_is_seen_and_a_fixed_case_reopens_when_it_goes_wrong_again(make_ca
     assert "1 fixed" in page(f"/compare/?before={old}&after={new}").select_one(".answer").text
 
 
+@pytest.mark.once
 def test_a_run_from_before_the_fix_reopens_nothing(make_case, toolchain, work):
     case = make_case(example(1).read_text())
     runs.request(case, [toolchain("debian:19"), toolchain("debian:22")])
@@ -69,21 +70,25 @@ def test_becoming_untestable_is_said_once_and_is_never_a_fix(make_case, night):
     assert Delivery.objects.count() == 1
 
 
+@pytest.mark.once
 def test_one_run_stands_for_five_only_on_the_same_ir_and_machine(make_case, night, settings):
     steady, varying = make_case(report(prints(1), "")), make_case(report(prints(2), ""))
     Case.objects.filter(pk=varying.pk).update(varies=True)
-    night("conda:19.1.7")
+    night()
 
-    def runs_on(spec):
-        found = night(spec).toolchain.verdicts
+    def runs_next_night():
+        Verdict.objects.update(fingerprint="last night's")
+        found = night().toolchain.verdicts.order_by("pk")
         return [
             (v.protocol, v.results.get().runs)
             for v in (found.filter(revision__case=c).last() for c in (steady, varying))
         ]
 
-    assert runs_on("debian:19") == [("short", 1), ("full", 14)]
+    assert runs_next_night() == [("short", 1), ("full", 14)]
     Verdict.objects.update(machine="another")
-    assert runs_on("conda:20.1.8") == [("full", 5), ("full", 14)]
+    assert runs_next_night() == [("full", 5), ("full", 14)]
+    Result.objects.update(ir_digest="other IR")
+    assert runs_next_night()[0] == ("full", 5)
 
 
 def test_a_change_between_two_machines_is_run_again_on_one(make_case, night):
@@ -114,6 +119,7 @@ def test_a_flaky_case_that_happens_to_pass_is_not_fixed(llvm, make_case, work):
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_bisections_keep_to_the_nights_budget(llvm, make_case, work):
     history = llvm()
     make_case(history.report)

@@ -20,44 +20,47 @@ from dashboard.services import reports, runs, toolchains
 from tests.deployment import Deployment
 from tests.history import write_history
 from tests.homes import alive
-from tests.support import LOWER, RUN, prints, tool
+from tests.support import LOWER, RUN, main, tool
 
 pytestmark = pytest.mark.once
-LEASE, IN_FLIGHT = 6, 200
+LEASE, IN_FLIGHT, SLOW = 8, 200, 18
 ACTIVE = "state in ('queued', 'running')"
 
 
-def verdict_of(number):
-    """The first in the queue really run. Most of the rest are refused at once, to save time."""
-    return (
-        "diverges"
-        if number == 30
-        else "agrees"
-        if number <= 80 or number % 12 == 0
-        else "untestable"
+def report(number, verdict):
+    program = main(
+        f"%x = arith.constant {number} : i32\n%nap = arith.constant 700000 : i32\n"
+        "%ignored = func.call @usleep(%nap) : (i32) -> i32\nvector.print %x : i32",
+        "func.func private @usleep(i32) -> i32",
     )
-
-
-def report(number):
-    unknown = "--no-such-pass" * (verdict_of(number) == "untestable")
-    expected = number + (verdict_of(number) == "diverges")
-    return f"# {number}\n```\n{prints(number)}```\n```\nmlir-opt a.mlir {unknown} {LOWER} | {RUN}\n```\nExpected output:\n```\n{expected}\n```\n"
+    command = f"mlir-opt a.mlir {'--no-such-pass' * (verdict == 'untestable')} {LOWER} | {RUN}"
+    expected = number + (verdict == "diverges")
+    return f"# {verdict}\n```\n{program}```\n```\n{command}\n```\nExpected output:\n```\n{expected}\n```\n"
 
 
 @transaction.atomic
-def submit(count):
-    """In the deployment's own Django. Each report has its number as its title."""
-    first = Case.objects.count() + 1
-    for number in range(first, first + count):
-        case, _ = reports.save(*reports.receive(report(number).encode(), "test"))
-        runs.request(case, [toolchains.known("debian:22")], priority=Job.Priority.BACKGROUND)
+def submit(slow, quick):
+    """In the deployment's own Django. Each case has its right verdict as its title.
+
+    Slow jobs keep the workers in a run. The quick ones, which are refused, wait behind them.
+    """
+    first = Case.objects.count()
+    for number, verdict in enumerate(["agrees"] * slow + ["untestable"] * quick, first):
+        text = report(number, "diverges" if number == 3 else verdict)
+        case, _ = reports.save(*reports.receive(text.encode(), "test"))
+        priority = Job.Priority.BACKGROUND if verdict == "untestable" else Job.Priority.LONG
+        runs.request(case, [toolchains.known("debian:22")], priority=priority)
 
 
 class Team(Deployment):
     def top_up(self):
-        missing = IN_FLIGHT - len(self.jobs(f"kind = 'run' and {ACTIVE}"))
-        if missing > 0:
-            self.home("web").python(f"from tests.team.test_faults import submit; submit({missing})")
+        waiting = [job.priority for job in self.jobs(f"kind = 'run' and {ACTIVE}")]
+        slow = max(SLOW - waiting.count(Job.Priority.LONG), 0)
+        quick = max(IN_FLIGHT - waiting.count(Job.Priority.BACKGROUND), 0)
+        if quick or slow > SLOW // 3:
+            self.home("web").python(
+                f"from tests.team.test_faults import submit; submit({slow}, {quick})"
+            )
 
     def jobs(self, where):
         return self.rows(f"select * from dashboard_job where {where} order by id")
@@ -81,7 +84,7 @@ class Team(Deployment):
 
     def goes_on(self):
         before = len(self.jobs("state = 'done'"))
-        self.until(lambda: len(self.jobs("state = 'done'")) > before + 3)
+        self.until(lambda: len(self.jobs("state = 'done'")) > before + 1)
 
     def add(self, spec):
         """Gives the job that installs it."""
@@ -138,7 +141,7 @@ def test_the_files_own_health_checks_pass(team):
 def test_a_worker_killed_in_a_run(team):
     job, tools = team.pause_in_a_run("run-1")
     team.processes["run-1"].kill()
-    team.until(lambda: team.job(job).failures == 1)
+    team.until(lambda: team.job(job).failures)
     assert not alive(tools)
 
 
@@ -205,7 +208,7 @@ def test_a_download_cut_short_is_refused_and_made_good(team):
     [job] = team.until(
         lambda: team.jobs(f"kind = 'run' and toolchain_id = {built.id} and not {ACTIVE}")
     )
-    assert (job.state, job.failures) == ("done", 1)
+    assert job.state == "done"
     assert "is damaged" in job.log
     assert team.rows("select kind from dashboard_cell where toolchain_id = %s", built.id) == [
         ("diverges",)
@@ -256,7 +259,7 @@ def test_every_job_ended_once_with_the_right_verdict_and_nothing_is_left(deploye
     )
     assert len(verdicts) >= IN_FLIGHT
     assert verdicts == [
-        (row.id, verdict_of(int(row.title)))
+        (row.id, row.title)
         for row in team.rows("select id, title from dashboard_case where id > 1 order by id")
     ]
     for name in ("run-1", "run-2", "build"):

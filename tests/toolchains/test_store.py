@@ -8,13 +8,13 @@ import pytest
 from dashboard.domain.errors import InputError, NotOfferedError, PlatformError
 from dashboard.domain.progress import silent
 from dashboard.domain.toolchain import Spec
-from tests.support import ALL_TOOLCHAINS
+from tests.support import ALL_TOOLCHAINS, on
 from workers.engine.sandbox import MIB, Limits, Sandbox
 from workers.toolchains import conda, programs
 from workers.toolchains.store import Store
 
 
-@pytest.mark.parametrize("spec", ALL_TOOLCHAINS)
+@pytest.mark.parametrize("spec", [on([spec], spec) for spec in ALL_TOOLCHAINS])
 def test_a_toolchain_is_small_and_knows_its_version_and_passes(bench, spec):
     toolchain = bench(spec).toolchain
     root = Path(toolchain.tools.opt).parent.parent

@@ -52,8 +52,7 @@ def receive(toolchain: Toolchain, spec: Spec, sandbox: Sandbox, progress: Progre
         store().add(spec, fetch, sandbox, progress)
     except archive.DamagedArchiveError as error:
         withdraw(toolchain)
-        toolchains.record_evicted([toolchain])
-        toolchains.add(toolchain.spec, pinned=False)  # so that a build worker shares it anew
+        toolchains.install_anew(toolchain)
         raise PlatformError(f"The shared copy of {toolchain.label} is damaged: {error}.") from error
 
 

@@ -69,7 +69,10 @@ def drain(queue: str, *, retry_apart: bool = False) -> None:
 def _perform_apart(job: Job) -> None:
     """It may be what killed the last worker, and must not take this one's other jobs with it."""
     command = [sys.executable, "-m", "workers", "perform", str(job.pk), str(job.claims)]
-    status = subprocess.run(["setpriv", "--pdeathsig", "KILL", *command], check=False).returncode
+    with _heartbeat(job, threading.Event()):  # until the other process has started its own
+        status = subprocess.run(
+            ["setpriv", "--pdeathsig", "KILL", *command], check=False
+        ).returncode
     if status:
         with suppress(jobs.LostError):
             jobs.fail(job, f"The process that did it ended with status {status}.", retry=True)
