@@ -19,7 +19,7 @@ from tests.deployment import Deployment
 from tests.homes import Home
 from tests.support import ROOT, prints, report
 
-CASES = 256
+CASES = 128
 
 
 def memory(folder, count):

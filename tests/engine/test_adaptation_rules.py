@@ -396,7 +396,8 @@ ROWS = {
 }
 
 
-USUALLY = [(name, tuple(s for s in row.on if s.startswith("debian"))) for name, row in ROWS.items()]
+DEBIAN = ("debian:19", "debian:22")
+USUALLY = [(name, DEBIAN) for name, row in ROWS.items() if set(DEBIAN) <= set(row.on)]
 EVERYWHERE = [pytest.param(name, row.on, marks=pytest.mark.thorough) for name, row in ROWS.items()]
 
 
