@@ -86,7 +86,7 @@ def submit_case(request: HttpRequest, body: schemas.Submission) -> Any:
 
 @api.get("/cases/{int:number}", auth=READ, response=schemas.Case)
 def get_case(request: HttpRequest, number: int) -> Any:
-    """Ask until `running` is false, then read `verdicts`."""
+    """Ask until it is no longer running, then read its verdicts."""
     return _case(number)
 
 

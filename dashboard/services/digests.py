@@ -32,6 +32,10 @@ def deliver(delivery: Delivery) -> None:
     address = _addresses().get(delivery.channel)
     if delivery.sent or not address:
         return
+    # First, so that a try that ends in any way at all is followed by a wait.
+    delivery.due = timezone.now() + min(FIRST_WAIT * 2 ** min(delivery.tries, 10), LONGEST_WAIT)
+    delivery.tries += 1
+    delivery.save()
     try:
         if delivery.channel == Delivery.Channel.MAIL:
             client.mail(digest_of(delivery.nightly), address.split())
@@ -40,8 +44,6 @@ def deliver(delivery: Delivery) -> None:
         delivery.sent, delivery.error = timezone.now(), ""
     except PlatformError as error:
         delivery.error = str(error)
-        delivery.due = timezone.now() + min(FIRST_WAIT * 2 ** min(delivery.tries, 10), LONGEST_WAIT)
-    delivery.tries += 1
     delivery.save()
 
 

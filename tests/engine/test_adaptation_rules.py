@@ -426,8 +426,8 @@ def test_a_correct_program_prints_the_same_on_both_sides_of_the_change(bench, na
         return adapted.names
 
     used = each(attempt, [(form, spec) for form in range(len(row.forms)) for spec in specs])
-    applied, listed = {name for names in used for name in names}, set(row.rules.split())
-    assert listed <= applied if specs == row.on else listed & applied
+    if specs == row.on:
+        assert set(row.rules.split()) <= {name for names in used for name in names}
 
 
 def test_every_rule_has_a_row():

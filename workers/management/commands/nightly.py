@@ -5,7 +5,7 @@ from django.db.models import Q
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Spec
-from dashboard.models import Change, Delivery, Job, Nightly
+from dashboard.models import Change, Delivery, Job, Nightly, Settings
 from dashboard.services import answers, digests, nightlies
 from workers.jobs import inline
 from workers.management import base
@@ -20,10 +20,11 @@ class Command(base.Command):
         )
 
     def work(self, **options: Any) -> None:
-        if earlier := nightlies.running():
-            self._finish(earlier)
         spec = options["toolchain"]
-        nightly = nightlies.start(spec and str(Spec.parse(spec)))
+        asked = str(Spec.parse(spec)) if spec else Settings.current().nightly_toolchain
+        # One that is under way on the same toolchain is taken up, or its changes would go unsaid.
+        while (nightly := nightlies.start(asked)).asked != asked:
+            self._finish(nightly)
         self._finish(nightly)
         digests.request(even_if_not_due=True)
         inline.finish(Q(kind=Job.Kind.DELIVER), lambda: False)

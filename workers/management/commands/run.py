@@ -42,7 +42,9 @@ class Command(base.Command):
             again=options["again"],
             may_adapt=not options["no_adapt"],
         )
-        prefetch_related_objects(list(verdicts.values()), answers.RESULTS)
+        found = list(verdicts.values())
+        for at in range(0, len(found), 500):  # SQLite takes only so many values in one query
+            prefetch_related_objects(found[at : at + 500], answers.RESULTS)
         rows = [
             answers.verdict(verdicts[number, toolchain.pk]) | {"toolchain": spec}
             for number in numbers
