@@ -23,10 +23,11 @@ CASES = 128
 
 
 def memory(folder, count):
-    """Copies of one case that ran last night, so that 10,000 take minutes."""
+    """So that 10,000 take minutes, one case in ten runs. The rest name a pass that is missing."""
     home = Home(folder)
     home.environment["PYTHONPATH"] = str(ROOT)
-    home.ingest(report(prints(1), ""))
+    for number in range(10):
+        home.ingest(report(prints(number), "--no-such-pass" * bool(number)))
     home.json("run", "--toolchain", OLD)
     home.python(f"from benchmarks.crowd import multiply; multiply({count})")
     started = time.monotonic()

@@ -19,7 +19,7 @@ from tests.homes import Home
 from tests.postgresql import PostgreSQL
 from tests.support import ROOT, tool
 
-SEEDS, SAMPLES, PEOPLE = 16, 40, 50
+SEEDS, SAMPLES, PEOPLE = 16, 25, 50
 PAGES = {
     "home": "/",
     "list": "/cases/",
@@ -114,11 +114,12 @@ def main(database, count):
             httpx.Client(base_url=server.url, follow_redirects=True, timeout=60)
         )
         browser.get(server.link)
-        time.sleep(12)  # for the workers to start
+        time.sleep(7)  # for the workers to start
         for page, path in PAGES.items():
             print(f"{page}: p95 {p95(milliseconds(browser, path, SAMPLES + 3)[3:]):.0f} ms")
         in_chromium(server, browser.cookies)
-        crowd(server, browser)
+        if int(count) >= 10_000:
+            crowd(server, browser)
 
 
 if __name__ == "__main__":

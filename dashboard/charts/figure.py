@@ -4,11 +4,15 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
+from dashboard.appearance import INK
+
 ROW_HEIGHT = 28
+MAX_GLYPHS = 300  # each costs the browser most of a millisecond
 
 
 @dataclass(frozen=True)
@@ -108,9 +112,13 @@ def matrix(
         [trace],
         height,
         xaxis=axis(
-            headings, side="top", tickangle=-40 if is_slanted else 0, ticklabeloverflow="allow"
+            headings,
+            range=[-0.5, len(columns) - 0.5],
+            side="top",
+            tickangle=-40 if is_slanted else 0,
+            ticklabeloverflow="allow",
         ),
-        yaxis=axis(names, autorange="reversed"),
+        yaxis=axis(names, range=[len(rows) - 0.5, -0.5]),
         margin={"l": 8, "r": 5 * longest if is_slanted else 8, "t": 8, "b": 8},
     )
     figure["data"][0] |= {  # put in afterwards, since Plotly would check and copy each element
@@ -119,8 +127,26 @@ def matrix(
         "hovertext": each(lambda square: square.hover),
         "customdata": each(lambda square: square.url),
     }
+    if len(rows) * len(columns) > MAX_GLYPHS:
+        del figure["data"][0]["texttemplate"]
+        figure["data"].append(_fewer_glyphs(squares))
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
     narrowest = 24 if is_slanted else 88
     return Chart(
         description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns)
     )
+
+
+def _fewer_glyphs(squares: Sequence[Sequence[Square | None]]) -> dict[str, Any]:
+    """One only where a row changes. Each run of equal squares still starts with its glyph."""
+    starts = [
+        (x, y, square.glyph, "#808894" if square.colour.startswith("rgba") else INK)
+        for y, row in enumerate(squares)
+        for x, (left, square) in enumerate(pairwise([None, *row]))
+        if square and (left is None or left.glyph != square.glyph)
+    ]
+    font = {"size": 14, "color": [start[3] for start in starts]}
+    trace = {"type": "scatter", "mode": "text", "hoverinfo": "skip", "textfont": font}
+    return trace | {
+        key: [start[at] for start in starts] for at, key in enumerate(("x", "y", "text"))
+    }
