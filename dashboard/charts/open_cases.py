@@ -24,7 +24,11 @@ _COUNTS = {
 
 
 def over_time(changes: Sequence[tuple[date, int]], today: date) -> Chart:
-    days = [changes[0][0] - timedelta(days=1), *(day for day, _ in changes), today]
+    days = [
+        changes[0][0] - timedelta(days=1),
+        *(day for day, _ in changes),
+        today + timedelta(days=1),
+    ]
     counts = list(accumulate([0, *(change for _, change in changes), 0]))
     trace = go.Scatter(
         x=[day.isoformat() for day in days],
@@ -44,6 +48,7 @@ def over_time(changes: Sequence[tuple[date, int]], today: date) -> Chart:
             "fixedrange": True,
             "showgrid": False,
             "tickformat": "%e %b",
+            "ticklabeloverflow": "allow",
             "dtick": 86_400_000 if is_short else None,
         },
     )
