@@ -37,18 +37,19 @@ def with_mlir_reduce(home, case):
         f"#!/bin/bash\nset -o pipefail\nPATH={TOOLS}:$PATH\n{''.join(runs)}sed -i '/base@/d' out?\ncmp -s out0 out1\n"
     )
     script.chmod(0o755)
-    done = subprocess.run(
-        [TOOLS / "mlir-reduce", "in.mlir", TREE, GENERIC[0], GENERIC[1]],
+    reduced = subprocess.run(
+        [TOOLS / "mlir-reduce", "in.mlir", TREE],
         cwd=home.folder,
         capture_output=True,
         text=True,
         check=False,
     )
-    return (
-        f"{len(parse_module(done.stdout).inside())} ops"
-        if done.returncode == 0
-        else f"fails: {done.stderr[:200]}"
+    if reduced.returncode:
+        return f"fails: {reduced.stderr[:200]}"
+    generic = subprocess.check_output(
+        [TOOLS / "mlir-opt", *GENERIC], input=reduced.stdout, text=True
     )
+    return f"{len(parse_module(generic).inside())} ops"
 
 
 def main(what, toolchain, *reports):

@@ -110,5 +110,6 @@ def _click(team):
 
 
 if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # for the store that has docker-compose
     with tempfile.TemporaryDirectory() as name:
         {"memory": memory, "workers": workers}[sys.argv[1]](Path(name), *sys.argv[2:])
