@@ -92,7 +92,7 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
     for commit in Commit.objects.filter(position__lte=head.place).order_by("-position")[
         :MAX_STEPS_BACK
     ]:
-        if (key := build_key(commit)) not in keys:
+        if (key := build_key(commit.hash)) not in keys:
             keys.add(key)
             yield commit
 

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 
 from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
 from dashboard.domain.toolchain import Installed, Source, Spec
-from dashboard.models import Commit, Job, Toolchain
+from dashboard.models import Job, Toolchain
 from dashboard.services import bisections, jobs, runs, toolchains
 from workers.engine.bench import Bench
 from workers.engine.sandbox import Sandbox
@@ -138,8 +138,8 @@ def _same_build(toolchain: Toolchain) -> QuerySet[Toolchain]:
     return others.filter(inputs=toolchain.inputs)
 
 
-def build_key(commit: Commit) -> str:
-    return _builder().key(commit.hash)
+def build_key(commit: str) -> str:
+    return _builder().key(commit)
 
 
 def _builder() -> Builder:
@@ -149,7 +149,7 @@ def _builder() -> Builder:
 def _in_store(toolchain: Toolchain) -> Spec:
     """A build is stored under its inputs, which change with the recipe and the flags too."""
     if toolchain.is_built and _has_source(toolchain):
-        toolchains.record_inputs(toolchain, _builder().key(toolchain.parsed.name))
+        toolchains.record_inputs(toolchain, build_key(toolchain.parsed.name))
     return _stored_as(toolchain)
 
 
