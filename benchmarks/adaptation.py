@@ -12,7 +12,7 @@ import platformdirs
 from dashboard.domain.toolchain import Spec
 from dashboard.reports.reader import read_report
 from workers.engine.adapt import adapt
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.engine.sandbox import Sandbox
 from workers.toolchains.programs import bubblewrap
 from workers.toolchains.store import Store
@@ -24,7 +24,7 @@ def main(*reports: str) -> None:
     store = Store(platformdirs.user_cache_path("wrongcode") / "toolchains")
     sandbox = Sandbox(bubblewrap(store))
     for spec in TOOLCHAINS:
-        bench = Bench(sandbox, store.install(Spec.parse(spec), sandbox))
+        bench = ToolchainBench(sandbox, store.install(Spec.parse(spec), sandbox))
         for report in map(Path, reports):
             case, started = read_report(report.read_bytes()).case, time.monotonic()
             if names := adapt(bench, case).names:

@@ -11,10 +11,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.engine import timed
-from dashboard.domain.ir import GENERIC, parse_module
 from tests.buried import buried
 from tests.homes import Home
 from tests.support import report
+from workers.mlir.ir import GENERIC, parse_module
 
 TOOLS = Path("/usr/lib/llvm-22/bin")
 TREE = "--reduction-tree=traversal-mode=0 test=./test.sh"

@@ -16,7 +16,7 @@ from tests.homes import Home
 from tests.local_server import LocalServer
 from tests.postgresql import PostgreSQL
 from tests.support import missing, tool
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.jobs import context, worker
 
 hypothesis.settings.register_profile(
@@ -89,7 +89,7 @@ def bench():
     @cache
     def get(spec="debian:22"):
         try:
-            return Bench(
+            return ToolchainBench(
                 context.sandbox(), context.store().install(Spec.parse(spec), context.sandbox())
             )
         except NotOfferedError as error:

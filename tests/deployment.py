@@ -15,9 +15,10 @@ from psycopg.rows import namedtuple_row
 from dashboard.domain.progress import silent
 from tests.homes import Home
 from tests.postgresql import PostgreSQL
-from tests.support import ROOT, eventually, free_port, tool
+from tests.support import ROOT, eventually, free_port
+from workers.jobs import context
 from workers.jobs.context import store
-from workers.toolchains.programs import from_conda
+from workers.toolchains.programs import from_conda, redis_server
 
 SECRETS = ("POSTGRES_PASSWORD", "REDIS_PASSWORD", "WRONGCODE_SECRET_KEY")
 
@@ -73,7 +74,7 @@ class Deployment:
             "wrongcode": [sys.executable, str(ROOT / "manage.py")],
             "python": [sys.executable],
             "redis-server": [
-                tool("redis-server"),
+                str(redis_server(context.store())),
                 "--bind",
                 "127.0.0.1",
                 "--port",

@@ -15,7 +15,7 @@ from dashboard.api import schemas
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
 from dashboard.domain.triage import Decision, State
-from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Verdict
+from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Verdict, job_kinds
 from dashboard.services import (
     accounts,
     answers,
@@ -150,7 +150,7 @@ def _toolchains(specs: list[str]) -> list[Toolchain] | None:
 
 def _case(number: int) -> dict[str, Any]:
     # Jobs first, so that a run which ends meanwhile is not taken for one without a verdict.
-    of_runs = Job.objects.filter(case=number, kind=Job.Kind.RUN).defer("log").order_by("-pk")
+    of_runs = Job.objects.filter(case=number, kind=job_kinds.Run.name).defer("log").order_by("-pk")
     running = of_runs.active().exists()
     case = get_object_or_404(Case, pk=number)
     shown = Verdict.objects.filter(cell__case=case).exclude(

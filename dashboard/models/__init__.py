@@ -1,3 +1,4 @@
+from dashboard.models import job_kinds
 from dashboard.models.bisections import Bisection, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
@@ -42,4 +43,5 @@ __all__ = [
     "Verdict",
     "Watch",
     "Worker",
+    "job_kinds",
 ]

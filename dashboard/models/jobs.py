@@ -1,45 +1,36 @@
+from typing import Any, TypeVar
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from dashboard.models import job_kinds
 from dashboard.models.bisections import Bisection
 from dashboard.models.cases import Case
 from dashboard.models.nightlies import Nightly
 from dashboard.models.toolchains import Toolchain
 
 ACTIVE = ("queued", "running")
+_Kind = TypeVar("_Kind", bound=job_kinds.JobKind)
 
 
 class JobQuerySet(models.QuerySet["Job"]):
     def active(self) -> "JobQuerySet":
         return self.filter(state__in=ACTIVE)
 
+    def of(self, *kinds: type[job_kinds.JobKind]) -> "JobQuerySet":
+        return self.filter(kind__in=[kind.name for kind in kinds])
+
 
 class Job(models.Model):
     """Work to be done. This row is the truth: a Celery message only wakes a worker."""
 
-    class Kind(models.TextChoices):
-        RUN = "run"
-        INSTALL = "install"
-        REMOVE = "remove"
-        RESOLVE = "resolve"
-        FIND_ENDS = "find-ends"
-        BISECT = "bisect"
-        EXPLAIN = "explain"
-        REDUCE = "reduce"
-        RUN_MANY = "run-many"
-        LIST_FILES = "list-files"
-        NIGHTLY = "nightly"
-        WATCH = "watch"
-        CONCLUDE = "conclude"
-        DELIVER = "deliver"
-        PRUNE = "prune"
-
-    class Queue(models.TextChoices):
-        RUN = "run"
-        BUILD = "build"
-        CONTROL = "control"
+    # The names of `job_kinds`, as an enum: Job.Kind.RUN_MANY.
+    Kind: Any = models.TextChoices(
+        "Kind", [(name.upper().replace("-", "_"), name) for name in job_kinds.KINDS]
+    )
+    Queue = job_kinds.Queue
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -54,7 +45,7 @@ class Job(models.Model):
         BACKGROUND = 10
         FOLLOW_UP = 20
 
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=job_kinds.choices)
     queue = models.CharField(max_length=10, choices=Queue)
     priority = models.SmallIntegerField(choices=Priority, default=Priority.CLICK)
     key = models.CharField(max_length=64)  # equal for jobs that would do the same work
@@ -98,6 +89,9 @@ class Job(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("job", args=[self.pk])
+
+    def arguments_as(self, kind: type[_Kind]) -> _Kind:
+        return kind(**self.arguments)
 
     @property
     def is_active(self) -> bool:

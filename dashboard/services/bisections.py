@@ -13,7 +13,17 @@ from dashboard.domain import bisection as pure
 from dashboard.domain.commit import check_revision
 from dashboard.domain.errors import InputError
 from dashboard.domain.symptom import Symptom, Tally
-from dashboard.models import Bisection, Case, Commit, Job, Nightly, Probe, Toolchain, Verdict
+from dashboard.models import (
+    Bisection,
+    Case,
+    Commit,
+    Job,
+    Nightly,
+    Probe,
+    Toolchain,
+    Verdict,
+    job_kinds,
+)
 from dashboard.services import cases, commits, jobs, timeline
 from dashboard.services.bisection_search import Stretch, caveats
 
@@ -113,22 +123,21 @@ def resume(bisection: Bisection) -> None:
     except IntegrityError as error:
         raise InputError("Another bisection with the same ends is running.") from error
     bisection.commits.clear()
-    if not bisection.jobs.active().exclude(kind=Job.Kind.INSTALL).exists():
+    if not bisection.jobs.active().exclude(kind=job_kinds.Install.name).exists():
         carry_on(this.get())
 
 
 def carry_on(bisection: Bisection, after: Job | None = None) -> None:
-    kind = Job.Kind.BISECT if bisection.new_id else Job.Kind.FIND_ENDS
+    kind = job_kinds.Bisect if bisection.new_id else job_kinds.FindEnds
     case = bisection.revision.case
     jobs.enqueue(
-        kind,
+        kind(bisection.pk),
         case=case,
         bisection=bisection,
         after=after,
         user=None if bisection.new_id else bisection.user,
-        machine=bisection.machine if kind == Job.Kind.BISECT else "",
+        machine=bisection.machine if bisection.new_id else "",
         priority=Job.Priority.LONG,
-        number=bisection.pk,
     )
 
 

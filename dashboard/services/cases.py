@@ -13,7 +13,7 @@ from dashboard.domain.case import MAX_PIPELINES, CaseData
 from dashboard.domain.case import Side as SideData
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import brief
-from dashboard.models import Case, Job, Pipeline, Report, Revision, Side
+from dashboard.models import Case, Pipeline, Report, Revision, Side, job_kinds
 from dashboard.reports.flow import Problem
 from dashboard.reports.reader import Reading
 from dashboard.reports.text import clean
@@ -66,7 +66,7 @@ def revise(
     unchanged = replace(data, varies=case.varies) == case.current.data
     if not unchanged or [asdict(problem) for problem in problems] != case.current.problems:
         case.cells.all().delete()
-        for job in case.jobs.active().filter(kind=Job.Kind.RUN):
+        for job in case.jobs.active().of(job_kinds.Run):
             jobs.cancel(job)
         _add_revision(case, data, warnings, problems, user)
         url = reverse("revision", args=[case.pk, case.current.number])

@@ -10,7 +10,7 @@ from dashboard.clients import digests as client
 from dashboard.clients.digests import Digest, Line
 from dashboard.domain import change
 from dashboard.domain.errors import PlatformError
-from dashboard.models import Delivery, Job, Nightly, Settings
+from dashboard.models import Delivery, Nightly, Settings, job_kinds
 from dashboard.services import jobs
 
 MAX_OF_A_KIND = 15
@@ -25,7 +25,7 @@ def prepare(nightly: Nightly) -> None:
 def request(*, even_if_not_due: bool = False) -> None:
     waiting = Delivery.objects.filter(sent=None, channel__in=_addresses())
     for delivery in waiting if even_if_not_due else waiting.filter(due__lte=timezone.now()):
-        jobs.enqueue(Job.Kind.DELIVER, delivery=delivery.pk)
+        jobs.enqueue(job_kinds.Deliver(delivery.pk))
 
 
 def deliver(delivery: Delivery) -> None:

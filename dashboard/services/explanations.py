@@ -12,7 +12,7 @@ from django.db.models import Q
 from dashboard.domain import explanation as data
 from dashboard.domain.errors import InputError
 from dashboard.domain.reproducer import Reproducer
-from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict
+from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
 from dashboard.services import cases, jobs, timeline
 
 MAX_DUPLICATES = 8
@@ -20,29 +20,29 @@ SAME_PASS = "the same first diverging pass and ops"
 
 
 def request(
-    kind: Job.Kind,
+    kind: str,
     verdict: Verdict,
     user: User | None = None,
     priority: Job.Priority = Job.Priority.LONG,
 ) -> Job:
-    """`kind` is to explain or to reduce."""
+    """Queues a job on a verdict that misbehaves. `kind` is the name of Explain or of Reduce."""
+    work = job_kinds.Reduce if kind == job_kinds.Reduce.name else job_kinds.Explain
     return jobs.enqueue(
-        kind,
+        work(verdict.pk),
         case=misbehaving(verdict).revision.case,
         toolchain=verdict.toolchain,
         user=user,
         priority=priority,
         machine=verdict.machine,
-        verdict=verdict.pk,
     )
 
 
 def follow_up(case: Case, verdict: Verdict) -> None:
     """A revision is explained once on its own, when it first misbehaves."""
     if verdict.misbehaves and case.explanation_id is None:
-        tried = case.jobs.filter(kind=Job.Kind.EXPLAIN, created__gte=verdict.revision.created)
+        tried = case.jobs.filter(kind=job_kinds.Explain.name, created__gte=verdict.revision.created)
         if not tried.exists():
-            request(Job.Kind.EXPLAIN, verdict, priority=Job.Priority.FOLLOW_UP)
+            request(job_kinds.Explain.name, verdict, priority=Job.Priority.FOLLOW_UP)
 
 
 def misbehaving(verdict: Verdict) -> Verdict:

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from dashboard.clients import broker
 from dashboard.domain.errors import InputError
-from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Worker
+from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Worker, job_kinds
 from dashboard.models.jobs import ACTIVE
 
 MAX_FAILURES = 3
@@ -24,23 +24,7 @@ RETRY_AFTER = timedelta(seconds=5)
 MAX_LOG = 256 * 1024
 MAX_WAKES = 64
 
-QUEUES = {
-    Job.Kind.RUN: Job.Queue.RUN,
-    Job.Kind.INSTALL: Job.Queue.BUILD,
-    Job.Kind.RESOLVE: Job.Queue.BUILD,
-    Job.Kind.FIND_ENDS: Job.Queue.BUILD,
-    Job.Kind.BISECT: Job.Queue.RUN,
-    Job.Kind.EXPLAIN: Job.Queue.RUN,
-    Job.Kind.REDUCE: Job.Queue.RUN,
-    Job.Kind.REMOVE: Job.Queue.BUILD,
-    Job.Kind.RUN_MANY: Job.Queue.RUN,
-    Job.Kind.LIST_FILES: Job.Queue.BUILD,
-    Job.Kind.NIGHTLY: Job.Queue.BUILD,
-    Job.Kind.WATCH: Job.Queue.RUN,
-    Job.Kind.CONCLUDE: Job.Queue.CONTROL,
-    Job.Kind.DELIVER: Job.Queue.CONTROL,
-    Job.Kind.PRUNE: Job.Queue.CONTROL,
-}
+QUEUES = {name: kind.queue for name, kind in job_kinds.KINDS.items()}
 
 
 class TooManyJobsError(InputError):
@@ -52,7 +36,7 @@ class LostError(Exception):
 
 
 def enqueue(
-    kind: Job.Kind,
+    kind: job_kinds.JobKind | str,
     *,
     case: Case | None = None,
     toolchain: Toolchain | None = None,
@@ -64,7 +48,12 @@ def enqueue(
     priority: Job.Priority = Job.Priority.CLICK,
     **arguments: Any,
 ) -> Job:
-    """The job for this work: a new one, unless the same is already queued or running."""
+    """Queues a job and returns it. If the same work is already queued or running, returns that.
+
+    `kind` holds the arguments: `job_kinds.Run(again=True)`. A kind's name takes them as keywords.
+    """
+    if isinstance(kind, job_kinds.JobKind):
+        kind, arguments = kind.name, vars(kind)
     work = [kind, case and case.pk, toolchain and toolchain.pk, nightly and nightly.pk, arguments]
     key = hashlib.sha256(json.dumps(work, sort_keys=True).encode()).hexdigest()
     fields: dict[str, Any] = {
@@ -198,7 +187,7 @@ def _end(job: Job, state: Job.State, **fields: Any) -> None:
 
 def _gave_up(job: Job, error: str) -> None:
     """Whatever waits on a job must not look as if it still did."""
-    if job.kind == Job.Kind.INSTALL:
+    if job.kind == job_kinds.Install.name:
         installing = Toolchain.objects.filter(jobs=job, state=Toolchain.State.INSTALLING)
         installing.update(state=Toolchain.State.FAILED, error=error)
     elif job.bisection_id:

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from dashboard.domain import change
 from dashboard.domain.toolchain import Spec
-from dashboard.models import Bisection, Case, Change, Job, Nightly, Settings, Toolchain
+from dashboard.models import Bisection, Case, Change, Job, Nightly, Settings, Toolchain, job_kinds
 from dashboard.services import bisections, digests, jobs, runs
 
 State = Nightly.State
@@ -38,7 +38,7 @@ def start(spec: str = "", user: User | None = None, night: date | None = None) -
     fields = {"asked": spec, "user": user, "night": night, "builds_left": team.build_budget}
     nightly, is_new = Nightly.objects.get_or_create(state=State.RUNNING, defaults=fields)
     if is_new:
-        jobs.enqueue(Job.Kind.NIGHTLY, nightly=nightly, priority=Job.Priority.BACKGROUND)
+        jobs.enqueue(job_kinds.StartNightly(), nightly=nightly, priority=Job.Priority.BACKGROUND)
     return nightly
 
 
@@ -61,11 +61,10 @@ def run_cases(nightly: Nightly, toolchain: Toolchain, notes: Sequence[str]) -> N
     nightly.save(update_fields=["toolchain", "notes", "cases"])
     for numbers in batches:
         jobs.enqueue(
-            Job.Kind.WATCH,
+            job_kinds.Watch(numbers),
             nightly=nightly,
             toolchain=toolchain,
             priority=Job.Priority.BACKGROUND,
-            cases=numbers,
         )
 
 
@@ -74,10 +73,10 @@ def advance() -> None:
     nightly = Nightly.objects.select_for_update(no_key=True).filter(state=State.RUNNING).first()
     if nightly is None or nightly.jobs.active().exists():
         return
-    if nightly.jobs.filter(kind=Job.Kind.CONCLUDE).exists():  # and did not get to the end
+    if nightly.jobs.of(job_kinds.Conclude).exists():  # and did not get to the end
         conclude(nightly, [])
     else:
-        jobs.enqueue(Job.Kind.CONCLUDE, nightly=nightly)
+        jobs.enqueue(job_kinds.Conclude(), nightly=nightly)
 
 
 @transaction.atomic

@@ -9,7 +9,7 @@ from django.db.models import BinaryField, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Length, Substr
 from django.utils import timezone
 
-from dashboard.models import Case, Job, Output, Result, SignInTry, Step, Verdict, Watch
+from dashboard.models import Case, Job, Output, Result, SignInTry, Step, Verdict, Watch, job_kinds
 from dashboard.services import jobs
 
 KEPT_BYTES = 4096
@@ -18,9 +18,9 @@ AT_ONCE = 2000  # rows, so that no other writer waits long
 
 def request_daily() -> None:
     if not Job.objects.filter(
-        kind=Job.Kind.PRUNE, created__gt=timezone.now() - timedelta(days=1)
+        kind=job_kinds.Prune.name, created__gt=timezone.now() - timedelta(days=1)
     ).exists():
-        jobs.enqueue(Job.Kind.PRUNE, priority=Job.Priority.FOLLOW_UP)
+        jobs.enqueue(job_kinds.Prune(), priority=Job.Priority.FOLLOW_UP)
 
 
 def prune() -> dict[str, int]:

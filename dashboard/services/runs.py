@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from dashboard.domain import result
-from dashboard.models import Case, Cell, Job, Revision, Toolchain, Verdict
+from dashboard.models import Case, Cell, Job, Revision, Toolchain, Verdict, job_kinds
 from dashboard.services import cases, jobs, toolchains, verdicts
 
 BATCH = 64  # cases in one job
@@ -25,13 +25,12 @@ def request(
     """Queue the case on these toolchains, or on all. A run waits for its toolchain's install."""
     return [
         jobs.enqueue(
-            Job.Kind.RUN,
+            job_kinds.Run(again),
             case=cases.runnable(case),
             toolchain=toolchain,
             after=_install_of(toolchain),
             user=user,
             priority=priority,
-            again=again,
         )
         for toolchain in (Toolchain.objects.pinned() if on is None else on)
     ]
@@ -54,12 +53,11 @@ def request_many(
     after = _install_of(toolchain)
     for numbers in batches(chosen):
         jobs.enqueue(
-            Job.Kind.RUN_MANY,
+            job_kinds.RunMany(numbers),
             toolchain=toolchain,
             after=after,
             user=user,
             priority=priority,
-            cases=numbers,
         )
 
 
@@ -79,10 +77,10 @@ def current_revisions(numbers: Sequence[int]) -> list[Revision]:
     return [case.current for case in found.prefetch_related("revision__sides").order_by("pk")]
 
 
-def request_thicker(chosen: Sequence[Verdict]) -> None:
+def request_more_runs(chosen: Sequence[Verdict]) -> None:
     """A case that has turned out to vary needs more runs wherever it seemed steady."""
     varying = [v.revision.case_id for v in chosen if v.kind == result.Verdict.UNSTABLE]
     cells = Cell.objects.filter(case__in=varying, toolchain__state=Toolchain.State.READY)
     for cell in cells.filter(toolchain__pinned=True).select_related("case", "verdict", "toolchain"):
-        if verdicts.is_too_thin(cell.verdict, cell.case):
+        if verdicts.needs_more_runs(cell.verdict, cell.case):
             request(cell.case, [cell.toolchain], priority=Job.Priority.BACKGROUND)

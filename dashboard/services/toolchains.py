@@ -10,7 +10,7 @@ from django.db import transaction
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Installed, Source, Spec
-from dashboard.models import Bisection, Case, Commit, Job, Toolchain
+from dashboard.models import Bisection, Case, Commit, Job, Toolchain, job_kinds
 from dashboard.services import commits, jobs
 
 # What stands in for a default toolchain on a host that has no such Debian package.
@@ -56,7 +56,7 @@ def add_commit(
 ) -> Job:
     """Only a worker can ask git what a revision means. It then builds it and runs `case` on it."""
     spec = str(Spec.parse(f"{Source.COMMIT}:{revision}"))
-    return jobs.enqueue(Job.Kind.RESOLVE, case=case, user=user, spec=spec, run=run)
+    return jobs.enqueue(job_kinds.Resolve(spec, run), case=case, user=user)
 
 
 @transaction.atomic
@@ -73,13 +73,11 @@ def add(
     # A bisection asks only for what the store lacks, whatever the row says.
     if (toolchain.state != Toolchain.State.READY or bisection) and not installing(toolchain):
         jobs.enqueue(
-            Job.Kind.INSTALL,
+            job_kinds.Install(is_default, retry=toolchain.state == Toolchain.State.BROKEN),
             toolchain=toolchain,
             user=user,
             bisection=bisection,
-            after=toolchain.jobs.active().filter(kind=Job.Kind.REMOVE).first(),
-            default=is_default,
-            retry=toolchain.state == Toolchain.State.BROKEN,
+            after=toolchain.jobs.active().of(job_kinds.Remove).first(),
         )
         toolchain.state, toolchain.error = Toolchain.State.INSTALLING, ""
         toolchain.save(update_fields=["state", "error"])
@@ -104,7 +102,7 @@ def add_defaults() -> list[Toolchain]:
 
 
 def installing(toolchain: Toolchain) -> Job | None:
-    return toolchain.jobs.active().filter(kind=Job.Kind.INSTALL).first()
+    return toolchain.jobs.active().of(job_kinds.Install).first()
 
 
 def record_installed(toolchain: Toolchain, installed: Installed) -> None:
@@ -168,7 +166,7 @@ def forget(toolchain: Toolchain) -> None:
 @transaction.atomic
 def remove(toolchain: Toolchain, user: User | None = None) -> None:
     forget(toolchain)
-    jobs.enqueue(Job.Kind.REMOVE, toolchain=toolchain, user=user)
+    jobs.enqueue(job_kinds.Remove(), toolchain=toolchain, user=user)
 
 
 def _rank(version: str, commit: Commit | None = None) -> str:

@@ -1,4 +1,7 @@
-"""Recording what runs found, and finding it again. All of it takes many cases at once."""
+"""Stores what runs found and finds it again, for many cases at once.
+
+What follows from a verdict is in `consequences`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -11,12 +14,11 @@ from dashboard.domain import result as data
 from dashboard.domain.case import CaseData, plain_runs
 from dashboard.domain.change import signature_of
 from dashboard.domain.verdict import judge
-from dashboard.models import Case, Cell, Output, Result, Revision, Toolchain, Verdict
-from dashboard.services import cases, explanations, triage
+from dashboard.models import Case, Output, Result, Revision, Toolchain, Verdict
+from dashboard.services import cases
 
 UNTESTABLE = data.Verdict.UNTESTABLE
 _NEEDS_EVERY_RUN = (data.Verdict.AGREES, data.Verdict.DIVERGES)
-_COPIED = ("kind", "on_right_value", "is_adapted")
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Stored:
         verdict = self.unchanged
         if verdict and may_adapt and verdict.kind == UNTESTABLE:
             verdict = self.adapted
-        if verdict is None or verdict.is_pruned or is_too_thin(verdict, self.revision.case):
+        if verdict is None or verdict.is_pruned or needs_more_runs(verdict, self.revision.case):
             return None
         return verdict
 
@@ -62,14 +64,14 @@ def stored(revisions: Sequence[Revision], toolchain: Toolchain) -> dict[int, Sto
     return found
 
 
-def is_too_thin(verdict: Verdict, case: Case) -> bool:
+def needs_more_runs(verdict: Verdict, case: Case) -> bool:
     """Whether it rests on fewer runs than the case has since turned out to need."""
     return verdict.kind in _NEEDS_EVERY_RUN and verdict.plain_runs < plain_runs(case.varies)
 
 
 @transaction.atomic
-def record(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
-    _lock([ran.revision for ran in runs])
+def store(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
+    """Judges each run and stores its verdict, results and outputs. It changes nothing else."""
     verdicts = Verdict.objects.bulk_create(_verdict(ran, toolchain) for ran in runs)
     pipeline_row = cache(cases.store_pipeline)
     results = [
@@ -90,56 +92,7 @@ def record(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
     ]
     Result.objects.bulk_create(row for row, _ in results)
     Output.objects.bulk_create(Output(result=row, **vars(o)) for row, some in results for o in some)
-    _learn(runs, verdicts)
     return verdicts
-
-
-@transaction.atomic
-def show(verdicts: Sequence[Verdict], toolchain: Toolchain) -> None:
-    """Make them the ones in tables, unless a case was edited while it ran."""
-    current = _lock([verdict.revision for verdict in verdicts])
-    refused = [v.revision for v in verdicts if v.kind == UNTESTABLE and not v.tried_adapting]
-    adapted = {pk: known.adapted for pk, known in stored(refused, toolchain).items()}
-    cells = Cell.objects.filter(case__in=current.values(), toolchain=toolchain)
-    shown = set(cells.values_list("verdict", flat=True))
-    best = (adapted.get(v.revision_id) or v for v in verdicts if v.revision_id in current)
-    fresh = [(current[verdict.revision_id], verdict) for verdict in best if verdict.pk not in shown]
-    Cell.objects.bulk_create(
-        [
-            Cell(
-                case=case,
-                toolchain=toolchain,
-                verdict=v,
-                **{name: getattr(v, name) for name in _COPIED},
-            )
-            for case, v in fresh
-        ],
-        update_conflicts=True,
-        unique_fields=["case", "toolchain"],
-        update_fields=["verdict", *_COPIED],
-    )
-    for case, verdict in fresh:
-        if verdict.misbehaves:
-            explanations.follow_up(case, verdict)
-            if toolchain.rank >= case.fixed_from:
-                triage.reopen(case, verdict)
-
-
-@transaction.atomic
-def corrected(verdict: Verdict, more: Sequence[data.Result]) -> Verdict:
-    """If further runs show what the usual few missed, tables must not go on saying that it agrees."""
-    if verdict.misbehaves or not judge(verdict.case_data, more).verdict.misbehaves:
-        return verdict
-    adaptations = verdict.adaptations if verdict.tried_adapting else None
-    found = record([Ran(verdict.revision, verdict.case_data, more, adaptations)], verdict.toolchain)
-    show(found, verdict.toolchain)
-    return found[0]
-
-
-def _lock(revisions: Sequence[Revision]) -> dict[int | None, Case]:
-    """Their cases, by current revision. Always in one order, so that two batches cannot deadlock."""
-    found = Case.objects.filter(pk__in=[revision.case_id for revision in revisions]).order_by("pk")
-    return {case.revision_id: case for case in found.select_for_update(no_key=True)}
 
 
 def _verdict(ran: Ran, toolchain: Toolchain) -> Verdict:
@@ -180,12 +133,3 @@ def _where_to_find_passes(ran: CaseData, toolchain: Toolchain, verdict: data.Ver
             " Test passes come only with Debian's toolchains, such as debian:22, and source builds."
         )
     return ""
-
-
-def _learn(runs: Sequence[Ran], verdicts: Sequence[Verdict]) -> None:
-    varying = [r.revision.pk for r in runs if any(result.lowering_varies for result in r.results)]
-    Revision.objects.filter(pk__in=varying).update(lowering_varies=True)
-    tested = [verdict.revision_id for verdict in verdicts if verdict.kind != UNTESTABLE]
-    Revision.objects.filter(pk__in=tested, lowering_varies=None).update(lowering_varies=False)
-    unstable = [v.revision.case_id for v in verdicts if v.kind == data.Verdict.UNSTABLE]
-    Case.objects.filter(pk__in=unstable).update(varies=True)

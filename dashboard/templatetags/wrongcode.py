@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from dashboard import appearance
 from dashboard.domain.bisection import as_confidence
-from dashboard.models import Job
+from dashboard.models import Job, job_kinds
 from dashboard.views.highlight import highlighted
 
 register = template.Library()
@@ -49,7 +49,7 @@ def legend() -> dict[str, Any]:
 
 @register.inclusion_tag("parts/installs.html")
 def installs() -> dict[str, Any]:
-    active = Job.objects.active().filter(queue=Job.Queue.BUILD).exclude(kind=Job.Kind.REMOVE)
+    active = Job.objects.active().filter(queue=Job.Queue.BUILD).exclude(kind=job_kinds.Remove.name)
     return {
         "jobs": active.select_related("toolchain")
         .defer("log", "toolchain__manifest")

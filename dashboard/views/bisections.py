@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from dashboard.charts.bisections import Step, shrinking_range
 from dashboard.domain import bisection as pure
 from dashboard.domain.errors import InputError
-from dashboard.models import Bisection, Case, Job, Probe
+from dashboard.models import Bisection, Case, Job, Probe, job_kinds
 from dashboard.services import bisections, commits
 from dashboard.services.bisection_search import Stretch, git_log
 from dashboard.views.common import Live, action, page_of, unchanged, user_of
@@ -54,7 +54,7 @@ def estimate(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(bisection=pk))  # always drawn again, for the build
     bisection = get_object_or_404(Bisection, pk=pk)
-    job = bisection.jobs.active().exclude(kind=Job.Kind.INSTALL).first()
+    job = bisection.jobs.active().exclude(kind=job_kinds.Install.name).first()
     candidates = bisection.commits.order_by("position")
     context: dict[str, Any] = {
         "live": live,

@@ -7,7 +7,7 @@ from django.db.models import Q, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from dashboard.models import Case, Cell, Job, Label, Nightly, Toolchain
+from dashboard.models import Case, Cell, Job, Label, Nightly, Toolchain, job_kinds
 from dashboard.services import timeline
 from dashboard.views.case_filter import CaseFilter
 from dashboard.views.common import Live, page_of, unchanged
@@ -16,7 +16,7 @@ TABLE_COLUMNS = 6
 
 
 def table(request: HttpRequest) -> HttpResponse:
-    live = Live(request, Job.objects.filter(kind__in=(Job.Kind.RUN, Job.Kind.RUN_MANY)))
+    live = Live(request, Job.objects.of(job_kinds.Run, job_kinds.RunMany))
     if live.is_unchanged:
         return unchanged()
     seen, filters = timeline.newest(), CaseFilter.of(request)
@@ -75,7 +75,9 @@ def table_rows(
     among = {"case__in": [case.pk for case in cases], "toolchain__in": toolchains}
     cells = {(cell.case_id, cell.toolchain_id): cell for cell in Cell.objects.filter(**among)}
     waiting = set(
-        Job.objects.active().filter(kind=Job.Kind.RUN, **among).values_list("case", "toolchain")
+        Job.objects.active()
+        .filter(kind=job_kinds.Run.name, **among)
+        .values_list("case", "toolchain")
     )
     return [
         (case, [(t, cells.get((case.pk, t.pk)), (case.pk, t.pk) in waiting) for t in toolchains])

@@ -13,7 +13,17 @@ from dashboard.domain.case import CaseData, Side
 from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
 from dashboard.domain.summary import Standing, summarise
-from dashboard.models import Bisection, Case, Cell, Explanation, Job, Output, Toolchain, Verdict
+from dashboard.models import (
+    Bisection,
+    Case,
+    Cell,
+    Explanation,
+    Job,
+    Output,
+    Toolchain,
+    Verdict,
+    job_kinds,
+)
 from dashboard.services import cases, runs, timeline, toolchains
 from dashboard.views import diff, explanations, outputs, triage
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
@@ -160,7 +170,9 @@ def _marked(side: Side, data: CaseData) -> tuple[Side, list[list[tuple[Pass, boo
 
 def _tabs(case: Case) -> list[Tab]:
     cells = {cell.toolchain_id: cell for cell in case.cells.all()}
-    recent = case.jobs.filter(kind=Job.Kind.RUN, created__gte=case.current.created).defer("log")
+    recent = case.jobs.filter(kind=job_kinds.Run.name, created__gte=case.current.created).defer(
+        "log"
+    )
     newest = {job.toolchain_id: job for job in reversed(recent.order_by("-pk")[:200])}
     tabs = []
     for toolchain in Toolchain.objects.listed():

@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404, render
 from dashboard import appearance
 from dashboard.domain import result, script
 from dashboard.domain.export import FORMATS
-from dashboard.models import Job, Reduction, Step, Verdict
+from dashboard.models import Job, Reduction, Step, Verdict, job_kinds
 from dashboard.services import explanations
 from dashboard.services.exports import export_of
 from dashboard.views import diff
 from dashboard.views.common import action, back, plain_text, user_of
 
-KINDS = (Job.Kind.EXPLAIN, Job.Kind.REDUCE)
+KINDS = (job_kinds.Explain.name, job_kinds.Reduce.name)
 
 
 def panel(verdict: Verdict | None) -> dict[str, Any]:
@@ -43,13 +43,15 @@ def panel(verdict: Verdict | None) -> dict[str, Any]:
 
 @action
 def explain(request: HttpRequest, pk: int) -> HttpResponse:
-    explanations.request(Job.Kind.EXPLAIN, get_object_or_404(Verdict, pk=pk), user_of(request))
+    explanations.request(
+        job_kinds.Explain.name, get_object_or_404(Verdict, pk=pk), user_of(request)
+    )
     return back(request)
 
 
 @action
 def reduce(request: HttpRequest, pk: int) -> HttpResponse:
-    explanations.request(Job.Kind.REDUCE, get_object_or_404(Verdict, pk=pk), user_of(request))
+    explanations.request(job_kinds.Reduce.name, get_object_or_404(Verdict, pk=pk), user_of(request))
     return back(request)
 
 

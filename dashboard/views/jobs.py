@@ -2,7 +2,7 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from dashboard.models import Job, Worker
+from dashboard.models import Job, Worker, job_kinds
 from dashboard.services import jobs, toolchains, workers
 from dashboard.views.common import Live, action, back, page_of, unchanged
 
@@ -34,7 +34,11 @@ def index(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(pk=pk))  # always drawn again, for the log
     job = get_object_or_404(Job, pk=pk)
-    build = job.kind == Job.Kind.RESOLVE and job.toolchain and toolchains.installing(job.toolchain)
+    build = (
+        job.kind == job_kinds.Resolve.name
+        and job.toolchain
+        and toolchains.installing(job.toolchain)
+    )
     return render(request, "jobs/job.html", {"live": live, "job": job, "build": build})
 
 

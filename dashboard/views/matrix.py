@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboard.charts.matrices import Entry, cases_by_toolchains
-from dashboard.models import Case, Cell, Job, Toolchain
+from dashboard.models import Case, Cell, Job, Toolchain, job_kinds
 from dashboard.views.case_filter import CaseFilter
 from dashboard.views.common import Live, QuickSelect, page_of, unchanged
 
@@ -30,9 +30,7 @@ class WindowForm(forms.Form):
 
 
 def matrix(request: HttpRequest) -> HttpResponse:
-    live = Live(
-        request, Job.objects.filter(kind__in=(Job.Kind.RUN, Job.Kind.RUN_MANY, Job.Kind.WATCH))
-    )
+    live = Live(request, Job.objects.of(job_kinds.Run, job_kinds.RunMany, job_kinds.Watch))
     if live.is_unchanged:
         return unchanged()
     everything = [t for t in Toolchain.objects.usable() if t.pinned or t.fingerprint]

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import pytest
 
-from dashboard.domain.adaptation.program import PROGRAM_RULES
 from dashboard.domain.case import CaseData, Side
 from dashboard.domain.comparison import Match, match_stated
-from dashboard.domain.neutral import neutral_lowering
 from dashboard.domain.pipeline import Pipeline, Runner
 from tests.support import main
 from workers.engine.adapt import adapt_program
 from workers.engine.parallel import each
+from workers.mlir.adaptation.program import PROGRAM_RULES
+from workers.mlir.neutral import neutral_lowering
 
 RELEASES = ("conda:17.0.6", "debian:19", "conda:20.1.8", "conda:21.1.8", "debian:22")
 RUNNER = Runner("main", "void", None, ("mlir_c_runner_utils", "mlir_runner_utils"))

@@ -70,10 +70,10 @@ def test_a_draft_never_runs(make_case, toolchain):
 
 
 def test_a_new_home_is_furnished_once(db):
-    admin = home.furnish()
+    admin = home.set_up()
     assert Case.objects.count() == 6
     Case.objects.update(title="edited")
-    assert home.furnish() == admin
+    assert home.set_up() == admin
     assert set(Case.objects.values_list("title", flat=True)) == {"edited"}
 
 

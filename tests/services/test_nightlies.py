@@ -11,6 +11,7 @@ from dashboard.models import Case, Delivery, Job, Nightly, Output, Result, Setti
 from dashboard.services import (
     answers,
     bisections,
+    consequences,
     nightlies,
     pruning,
     runs,
@@ -114,7 +115,9 @@ def test_a_flaky_case_that_happens_to_pass_is_not_fixed(llvm, make_case, work):
     # The same binaries, on which the usual runs were lucky.
     wrong = case.cells.get().verdict
     right = wrong.results.all()[0].data
-    verdicts.record([verdicts.Ran(case.current, wrong.case_data, [right, right])], wrong.toolchain)
+    consequences.record(
+        [verdicts.Ran(case.current, wrong.case_data, [right, right])], wrong.toolchain
+    )
     assert night(0).summary == "1 still wrong"
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dashboard.domain.adaptation import pipelines as pipeline_rules
-from dashboard.domain.adaptation.program import first_complaint, ignored_attribute, rewrites
 from dashboard.domain.case import CaseData
-from dashboard.domain.ir import GENERIC
 from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.domain.result import Failure, Verdict
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.engine.parallel import each
+from workers.mlir.adaptation import pipelines as pipeline_rules
+from workers.mlir.adaptation.program import first_complaint, ignored_attribute, rewrites
+from workers.mlir.ir import GENERIC
 
 MAX_PROGRAM_TRIES = 40
 MAX_PIPELINE_TRIES = 10  # and then up to four neutral endings
@@ -26,7 +26,7 @@ class Adapted:
     parses: bool = True
 
 
-def adapt(bench: Bench, case: CaseData) -> Adapted:
+def adapt(bench: ToolchainBench, case: CaseData) -> Adapted:
     adapted = _renamed(bench, Adapted(case))
     # No rewrite can stand in for a pass that is missing, unless it is part of the shared tail.
     endings = pipeline_rules.neutral_endings(adapted.case.pipelines, bench.toolchain.passes, "")
@@ -38,11 +38,11 @@ def adapt(bench: Bench, case: CaseData) -> Adapted:
     return _adapt_pipelines(bench, adapted) if adapted.parses and not adapted.obstacle else adapted
 
 
-def _missing_pass(bench: Bench, pipelines: Sequence[Pipeline]) -> Failure | None:
+def _missing_pass(bench: ToolchainBench, pipelines: Sequence[Pipeline]) -> Failure | None:
     return next(filter(None, (bench.unknown_pass(p.stages) for p in pipelines)), None)
 
 
-def _renamed(bench: Bench, adapted: Adapted) -> Adapted:
+def _renamed(bench: ToolchainBench, adapted: Adapted) -> Adapted:
     """Names are in the toolchain's own list, so these need no tries."""
     nothing_yet = Failure(Verdict.UNTESTABLE, 0, "")
     for _ in range(MAX_PIPELINE_TRIES):
@@ -55,7 +55,7 @@ def _renamed(bench: Bench, adapted: Adapted) -> Adapted:
     return adapted
 
 
-def adapt_program(bench: Bench, case: CaseData) -> Adapted:
+def adapt_program(bench: ToolchainBench, case: CaseData) -> Adapted:
     program, names = case.program, []
     switches = {s for p in case.pipelines for stage in p.stages[:1] for s in stage.switches}
     parse = Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *GENERIC))
@@ -79,7 +79,7 @@ def adapt_program(bench: Bench, case: CaseData) -> Adapted:
     )
 
 
-def _adapt_pipelines(bench: Bench, adapted: Adapted) -> Adapted:
+def _adapt_pipelines(bench: ToolchainBench, adapted: Adapted) -> Adapted:
     passes = bench.toolchain.passes
     failure = _obstacle(bench, adapted.case)
     tries = 0
@@ -111,7 +111,9 @@ def _changed(adapted: Adapted, change: pipeline_rules.Change) -> Adapted:
     return Adapted(adapted.case.with_pipelines(change[1]), (*adapted.names, change[0]))
 
 
-def _obstacle(bench: Bench, case: CaseData, *, any_failure: bool = False) -> Failure | None:
+def _obstacle(
+    bench: ToolchainBench, case: CaseData, *, any_failure: bool = False
+) -> Failure | None:
     """The first thing that makes a pipeline untestable."""
 
     def attempt(pipeline: Pipeline) -> Failure | None:

@@ -31,7 +31,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolchainBench:
     sandbox: Sandbox
     toolchain: Installed
     opt_limits: Limits = OPT_LIMITS

@@ -11,7 +11,7 @@ from dashboard.domain.output import parse_output
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
 from dashboard.domain.verdict import same
-from workers.engine.bench import Bench, Lowering, Run
+from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.checks import unmet_check
 from workers.engine.parallel import each
 from workers.engine.together import lower_all
@@ -27,12 +27,12 @@ class Replay:
     last_night: Sequence[Result] = ()  # with these, one run of each pipeline may be enough
 
 
-def replay(bench: Bench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
+def replay(bench: ToolchainBench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
     """One result for each of the case's sides."""
     return replay_all(bench, [Replay(case, lower_twice)])[0]
 
 
-def replay_all(bench: Bench, replays: Sequence[Replay]) -> list[list[Result]]:
+def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Result]]:
     work = {
         (at, side): (item.case.program.encode(), pipeline.stages)
         for at, item in enumerate(replays)
@@ -56,7 +56,9 @@ def replay_all(bench: Bench, replays: Sequence[Replay]) -> list[list[Result]]:
     return each(finish, range(len(replays)))
 
 
-def sample(bench: Bench, case: CaseData, rounds: int, *, lower_each: bool = False) -> list[Result]:
+def sample(
+    bench: ToolchainBench, case: CaseData, rounds: int, *, lower_each: bool = False
+) -> list[Result]:
     """The usual five runs, so many times over, to measure how often something goes wrong."""
     fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
 
@@ -70,7 +72,9 @@ def sample(bench: Bench, case: CaseData, rounds: int, *, lower_each: bool = Fals
     return _checked(bench, case, _run_sides(bench, case, sides, fills, share=False))
 
 
-def _as_last_night(bench: Bench, item: Replay, sides: Sequence[Sequence[Lowering]]) -> list[Result]:
+def _as_last_night(
+    bench: ToolchainBench, item: Replay, sides: Sequence[Sequence[Lowering]]
+) -> list[Result]:
     """One plain run each, if the IR is last night's and they print the same. Otherwise nothing."""
     case, last = item.case, item.last_night
     if case.varies or item.lower_twice or not last or any(map(_is_unsteady, last)):
@@ -99,7 +103,7 @@ def _digest(ir: bytes) -> str:
 
 
 def _run_sides(
-    bench: Bench,
+    bench: ToolchainBench,
     case: CaseData,
     sides: Sequence[Sequence[Lowering]],
     fills: Sequence[int | None],
@@ -134,12 +138,12 @@ def _result(lowerings: Sequence[Lowering], runs: Sequence[Run]) -> Result:
     )
 
 
-def _checked(bench: Bench, case: CaseData, results: Sequence[Result]) -> list[Result]:
+def _checked(bench: ToolchainBench, case: CaseData, results: Sequence[Result]) -> list[Result]:
     return [checked(bench, *pair) for pair in zip(case.sides, results, strict=True)]
 
 
 def run_many(
-    bench: Bench, lowered: Sequence[bytes], pipeline: Pipeline, fills: Sequence[int | None]
+    bench: ToolchainBench, lowered: Sequence[bytes], pipeline: Pipeline, fills: Sequence[int | None]
 ) -> list[Run]:
     """A run for each fill, taking the lowerings in turn."""
     stop = threading.Event()
@@ -173,7 +177,7 @@ def tally(runs: Sequence[Run]) -> tuple[Output, ...]:
     return tuple(sorted(outputs, key=lambda output: -output.count))
 
 
-def checked(bench: Bench, side: Side, result: Result) -> Result:
+def checked(bench: ToolchainBench, side: Side, result: Result) -> Result:
     if side.checks is None or result.failure:
         return result
     try:

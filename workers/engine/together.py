@@ -7,7 +7,7 @@ from itertools import count
 
 from dashboard.domain.pipeline import Stage
 from dashboard.domain.result import Command
-from workers.engine.bench import Bench, Lowering
+from workers.engine.bench import Lowering, ToolchainBench
 from workers.engine.parallel import each
 from workers.engine.sandbox import MIB
 
@@ -21,7 +21,7 @@ _MARKER = b"// -----\n"
 _ALONE = re.compile(r"runtime-verification|debug|location|di-scope|print|view-op|dump|transform-")
 
 
-def lower_all(bench: Bench, work: Sequence[Work]) -> list[Lowering]:
+def lower_all(bench: ToolchainBench, work: Sequence[Work]) -> list[Lowering]:
     """As `bench.lower` on each. Whatever fails in company is done again alone, for a true reason."""
     lowerings: dict[int, Lowering] = {}
     if len({program for program, _ in work}) >= MIN_PROGRAMS:
@@ -63,7 +63,7 @@ def _groups(pairs: Sequence[tuple[Stage, bytes]]) -> Iterator[tuple[Stage, list[
 
 
 def _lower_group(
-    bench: Bench, stage: Stage, irs: list[bytes]
+    bench: ToolchainBench, stage: Stage, irs: list[bytes]
 ) -> dict[tuple[Stage, bytes], tuple[bytes, Command]]:
     """Only those that succeeded. One that failed comes out empty, and a crash loses them all."""
     is_split = len(irs) > 1

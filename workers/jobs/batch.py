@@ -60,7 +60,7 @@ def run_all(
             (toolchain, [case.pk])
             for case, toolchain in product(chosen.filter(varies=True), benches)
             if (verdict := found.get((case.pk, toolchain.pk)))
-            and verdicts.is_too_thin(verdict, case)
+            and verdicts.needs_more_runs(verdict, case)
         ]
     )
     return found

@@ -6,16 +6,18 @@ from dashboard.domain import bisection as pure
 from dashboard.domain import result
 from dashboard.domain.errors import BrokenBuildError, InputError
 from dashboard.domain.symptom import Tally, symptom_of, tally
-from dashboard.models import Bisection, Job, Toolchain
-from dashboard.services import bisections, jobs, toolchains, verdicts
+from dashboard.models import Bisection, Job, Toolchain, job_kinds
+from dashboard.services import bisections, consequences, jobs, toolchains
 from dashboard.services.bisection_search import Stretch
 from workers.engine.replay import sample
 from workers.jobs import history
 from workers.jobs.context import Context, Nested, mirror
+from workers.jobs.registry import does
 from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for, is_at_hand
 
 
+@does(job_kinds.FindEnds)
 def find_ends(job: Job, context: Context) -> None:
     assert job.bisection
     _resolve_ends(job.bisection, context)
@@ -23,6 +25,7 @@ def find_ends(job: Job, context: Context) -> None:
         bisections.carry_on(job.bisection)
 
 
+@does(job_kinds.Bisect)
 def bisect(job: Job, context: Context) -> None:
     """Probes until a build is needed, then queues that build and a successor to follow it."""
     assert job.bisection
@@ -41,6 +44,7 @@ def bisect(job: Job, context: Context) -> None:
             bisections.carry_on(job.bisection, after=toolchains.installing(needed))
 
 
+@does(job_kinds.ListFiles)
 def list_files(job: Job, context: Context) -> None:
     assert job.bisection
     if culprit := job.bisection.culprit:
@@ -105,7 +109,7 @@ def _conclude(stretch: Stretch, outcome: pure.Outcome, context: Context) -> None
         if bisection.culprit and mirror().find(bisection.culprit.hash):
             bisections.record_files(bisection, mirror().files_changed(bisection.culprit.hash))
         elif bisection.culprit:  # a run worker on a machine of its own has no mirror
-            jobs.enqueue(Job.Kind.LIST_FILES, bisection=bisection, number=bisection.pk)
+            jobs.enqueue(job_kinds.ListFiles(bisection.pk), bisection=bisection)
 
 
 def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Context) -> None:
@@ -132,4 +136,4 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         bisections.record_probe(
             stretch, step, toolchain, tally(case, bisection.symptom, results), verdict
         )
-        verdicts.corrected(verdict, results)
+        consequences.corrected(verdict, results)

@@ -8,28 +8,32 @@ from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.domain.explanation import Cause
 from dashboard.domain.result import Result
-from dashboard.models import Explanation, Job, Reduction, Verdict
+from dashboard.models import Explanation, Job, Reduction, Verdict, job_kinds
 from dashboard.services import explanations
-from workers.engine import explain as explaining
-from workers.engine import reduce as reducing
-from workers.engine.bench import Bench
-from workers.engine.goal import goal_for
+from workers.engine.bench import ToolchainBench
+from workers.engine.explaining import explain as explaining
+from workers.engine.reducing import reduce as reducing
+from workers.engine.reducing.goal import goal_for
 from workers.jobs.context import Context, Nested
+from workers.jobs.registry import does
 from workers.jobs.toolchains import bench_for, usable_toolchain
 
 
+@does(job_kinds.Explain)
 def explain(job: Job, context: Context) -> None:
-    verdict, bench = _subject(job, context)
+    verdict, bench = _subject(job, job.arguments_as(job_kinds.Explain).verdict, context)
     if job.user or not explanations.stored(verdict):  # a command may have done it meanwhile
         explain_verdict(verdict, bench, context)
 
 
+@does(job_kinds.Reduce)
 def reduce(job: Job, context: Context) -> None:
-    reduce_verdict(*_subject(job, context), context)
+    verdict, bench = _subject(job, job.arguments_as(job_kinds.Reduce).verdict, context)
+    reduce_verdict(verdict, bench, context)
 
 
 def explain_verdict(
-    verdict: Verdict, bench: Bench, context: Context, *, use_valgrind: bool = True
+    verdict: Verdict, bench: ToolchainBench, context: Context, *, use_valgrind: bool = True
 ) -> Explanation:
     found = explaining.explain(
         bench,
@@ -42,14 +46,14 @@ def explain_verdict(
         return explanations.record(verdict, found)
 
 
-def explained(verdict: Verdict, bench: Bench, context: Context) -> Explanation:
+def explained(verdict: Verdict, bench: ToolchainBench, context: Context) -> Explanation:
     """As a step towards something else, for which Valgrind's word is not worth the wait."""
     return explanations.stored(verdict) or explain_verdict(
         verdict, bench, Nested(context), use_valgrind=False
     )
 
 
-def reduce_verdict(verdict: Verdict, bench: Bench, context: Context) -> Reduction:
+def reduce_verdict(verdict: Verdict, bench: ToolchainBench, context: Context) -> Reduction:
     context.progress("Explaining it first")
     explanation = explained(verdict, bench, context)
 
@@ -64,8 +68,8 @@ def reduce_verdict(verdict: Verdict, bench: Bench, context: Context) -> Reductio
         return keep(reduced)
 
 
-def _subject(job: Job, context: Context) -> tuple[Verdict, Bench]:
-    verdict = Verdict.objects.get(pk=job.arguments["verdict"])
+def _subject(job: Job, verdict_id: int, context: Context) -> tuple[Verdict, ToolchainBench]:
+    verdict = Verdict.objects.get(pk=verdict_id)
     bench = bench_for(usable_toolchain(job), context)
     if bench.toolchain.fingerprint != verdict.fingerprint:
         raise InputError("The toolchain has changed since that verdict. Run the case again.")

@@ -11,13 +11,22 @@ from dashboard.domain import result
 from dashboard.domain.change import IN_VERDICTS
 from dashboard.domain.errors import BrokenBuildError, InputError
 from dashboard.domain.symptom import symptom_of, tally
-from dashboard.models import Commit, Delivery, Job, Toolchain, Verdict
-from dashboard.services import digests, nightlies, runs, toolchains, upstream, verdicts, watching
+from dashboard.models import Commit, Delivery, Job, Toolchain, Verdict, job_kinds
+from dashboard.services import (
+    consequences,
+    digests,
+    nightlies,
+    runs,
+    toolchains,
+    upstream,
+    watching,
+)
 from dashboard.services.watching import Before
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.engine.replay import sample
 from workers.jobs import history
 from workers.jobs.context import Context, Nested
+from workers.jobs.registry import does
 from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for, build_key, install_here, named, usable_toolchain
 
@@ -25,6 +34,7 @@ BUILDS_TRIED = 6  # the head, and then those before it
 MAX_STEPS_BACK = 500  # commits, most of which change no build input
 
 
+@does(job_kinds.StartNightly)
 def prepare(job: Job, context: Context) -> None:
     nightly = job.nightly
     assert nightly
@@ -37,11 +47,13 @@ def prepare(job: Job, context: Context) -> None:
         nightlies.run_cases(nightly, toolchain, notes)
 
 
+@does(job_kinds.Watch)
 def watch(job: Job, context: Context) -> None:
     assert job.nightly
     toolchain, nested = usable_toolchain(job), Nested(context)
     bench = bench_for(toolchain, context)
-    revisions = runs.current_revisions(job.arguments["cases"])
+    numbers = job.arguments_as(job_kinds.Watch).cases
+    revisions = runs.current_revisions(numbers)
     before = watching.before(job.nightly, revisions)
     last_night = {
         pk: [row.data for row in verdict.results.all()]
@@ -54,9 +66,10 @@ def watch(job: Job, context: Context) -> None:
     found = run_revisions(revisions, toolchain, bench, nested, last_night=last_night)
     pairs = [_confirmed(before[verdict.revision_id], verdict, bench, context) for verdict in found]
     with context.finishing():
-        watching.record(job.nightly, pairs, len(job.arguments["cases"]))
+        watching.record(job.nightly, pairs, len(numbers))
 
 
+@does(job_kinds.Conclude)
 def conclude(job: Job, context: Context) -> None:
     assert job.nightly
     notes = upstream.refresh(context.progress)
@@ -65,8 +78,9 @@ def conclude(job: Job, context: Context) -> None:
         nightlies.conclude(job.nightly, notes)
 
 
+@does(job_kinds.Deliver)
 def deliver(job: Job, context: Context) -> None:
-    digests.deliver(Delivery.objects.get(pk=job.arguments["delivery"]))
+    digests.deliver(Delivery.objects.get(pk=job.arguments_as(job_kinds.Deliver).delivery))
 
 
 def _newest_that_builds(context: Context) -> tuple[Toolchain, list[str]]:
@@ -98,7 +112,7 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
 
 
 def _confirmed(
-    earlier: Before, tonight: Verdict, bench: Bench, context: Context
+    earlier: Before, tonight: Verdict, bench: ToolchainBench, context: Context
 ) -> tuple[Before, Verdict]:
     """A change is reported only if it is neither the machine's doing nor luck."""
     if earlier.testable is None or watching.change_of(earlier, tonight) not in IN_VERDICTS:
@@ -132,7 +146,7 @@ def _here(verdict: Verdict, context: Context) -> Verdict | None:
     ]
 
 
-def _repeated(passed: Verdict, wrong: Verdict, bench: Bench) -> Verdict:
+def _repeated(passed: Verdict, wrong: Verdict, bench: ToolchainBench) -> Verdict:
     """What passed is run as often as a bisection would before it called a commit good."""
     if passed.kind != result.Verdict.AGREES:
         return passed
@@ -140,6 +154,6 @@ def _repeated(passed: Verdict, wrong: Verdict, bench: Bench) -> Verdict:
     seen = tally(wrong.case_data, symptom_of(wrong.case_data, results), results)
     rounds = pure.runs_needed(pure.Evidence(seen.runs, seen.bad), size=1) // pure.ROUND
     lower_each = bool(passed.revision.lowering_varies)
-    return verdicts.corrected(
+    return consequences.corrected(
         passed, sample(bench, passed.case_data, rounds, lower_each=lower_each)
     )

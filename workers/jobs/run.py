@@ -6,41 +6,81 @@ from dataclasses import dataclass, replace
 from dashboard.domain import result
 from dashboard.domain.case import CaseData
 from dashboard.domain.verdict import judge
-from dashboard.models import Job, Revision, Toolchain, Verdict
-from dashboard.services import cases, runs, verdicts
+from dashboard.models import Job, Revision, Toolchain, Verdict, job_kinds
+from dashboard.services import cases, consequences, runs, verdicts
 from dashboard.services.verdicts import UNTESTABLE, Ran
 from workers.engine.adapt import Adapted, adapt
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.engine.parallel import each
 from workers.engine.replay import Replay, replay, replay_all
 from workers.jobs.context import Context
+from workers.jobs.registry import does
 from workers.jobs.toolchains import bench_for, usable_toolchain
 
 
+@does(job_kinds.Run)
 def run(job: Job, context: Context) -> None:
     assert job.case
     toolchain, revision = usable_toolchain(job), cases.runnable(job.case).current
     bench = bench_for(toolchain, context)
-    run_revisions([revision], toolchain, bench, context, again=job.arguments["again"])
+    run_revisions(
+        [revision], toolchain, bench, context, again=job.arguments_as(job_kinds.Run).again
+    )
 
 
+@does(job_kinds.RunMany)
 def run_many(job: Job, context: Context) -> None:
     toolchain = usable_toolchain(job)
     bench = bench_for(toolchain, context)
-    run_revisions(runs.current_revisions(job.arguments["cases"]), toolchain, bench, context)
+    revisions = runs.current_revisions(job.arguments_as(job_kinds.RunMany).cases)
+    run_revisions(revisions, toolchain, bench, context)
 
 
 def run_revisions(
     revisions: Sequence[Revision],
     toolchain: Toolchain,
-    bench: Bench,
+    bench: ToolchainBench,
     context: Context,
     *,
     again: bool = False,
     may_adapt: bool = True,
     last_night: Mapping[int, Sequence[result.Result]] | None = None,
 ) -> list[Verdict]:
-    """`last_night` has, by revision, results that one run may confirm."""
+    """Gives each revision's verdict, stored or new, and enters it in the team's record.
+
+    `last_night` has, by revision, results that one run may confirm.
+    """
+    answers, ran = _stored_or_run(
+        revisions, toolchain, bench, context, again, may_adapt, last_night
+    )
+    with context.finishing():
+        recorded = consequences.record(ran, toolchain)
+        answers |= {verdict.revision_id: verdict for verdict in recorded}
+        consequences.show(list(answers.values()), toolchain)
+        runs.request_more_runs(recorded)
+    return [answers[revision.pk] for revision in revisions]
+
+
+def run_apart(
+    revisions: Sequence[Revision], toolchain: Toolchain, bench: ToolchainBench, context: Context
+) -> list[Verdict]:
+    """Gives each revision's verdict, stored or new, and leaves the team's record alone."""
+    answers, ran = _stored_or_run(revisions, toolchain, bench, context)
+    with context.finishing():
+        answers |= {verdict.revision_id: verdict for verdict in verdicts.store(ran, toolchain)}
+    return [answers[revision.pk] for revision in revisions]
+
+
+def _stored_or_run(
+    revisions: Sequence[Revision],
+    toolchain: Toolchain,
+    bench: ToolchainBench,
+    context: Context,
+    again: bool = False,
+    may_adapt: bool = True,
+    last_night: Mapping[int, Sequence[result.Result]] | None = None,
+) -> tuple[dict[int, Verdict], list[Ran]]:
+    """Returns the stored verdicts that still hold, by revision, and the runs of all the others."""
     known = verdicts.stored(revisions, toolchain)
     answers = {
         pk: v for pk, s in known.items() if not again and (v := s.answer(may_adapt=may_adapt))
@@ -57,12 +97,7 @@ def run_revisions(
         context.progress("Adapting")
         forms = [_forms_of(r, toolchain, known[r.revision.pk].worked) for r in refused]
         ran += each(lambda of_one: of_one.run(bench), forms)
-    with context.finishing():
-        recorded = verdicts.record(ran, toolchain)
-        answers |= {verdict.revision_id: verdict for verdict in recorded}
-        verdicts.show(list(answers.values()), toolchain)
-        runs.request_thicker(recorded)
-    return [answers[revision.pk] for revision in revisions]
+    return answers, ran
 
 
 def _lowers_twice(revision: Revision) -> bool:
@@ -77,7 +112,7 @@ class _Forms:
     worked: Adapted | None
     candidates: Sequence[tuple[tuple[str, ...], CaseData]]
 
-    def run(self, bench: Bench) -> Ran:
+    def run(self, bench: ToolchainBench) -> Ran:
         """The first that can be tested or, failing that, the first that was tried."""
         revision, attempts = self.unchanged.revision, []
         for adapted in self._adapted(bench):
@@ -92,7 +127,7 @@ class _Forms:
                 return attempts[-1]
         return attempts[0]
 
-    def _adapted(self, bench: Bench) -> Iterator[Adapted]:
+    def _adapted(self, bench: ToolchainBench) -> Iterator[Adapted]:
         if self.worked:
             yield self.worked
         for names, data in self.candidates:

@@ -11,12 +11,13 @@ from django.db.models import QuerySet
 
 from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
 from dashboard.domain.toolchain import Installed, Source, Spec
-from dashboard.models import Job, Toolchain
+from dashboard.models import Job, Toolchain, job_kinds
 from dashboard.services import bisections, jobs, runs, toolchains
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.engine.sandbox import Sandbox
 from workers.jobs import history, sharing
 from workers.jobs.context import Context, mirror, sandbox, store
+from workers.jobs.registry import does
 from workers.toolchains import eviction
 from workers.toolchains.build import Builder
 
@@ -29,7 +30,9 @@ def named(text: str, context: Context) -> Toolchain:
     return toolchains.named(text)
 
 
-def bench_for(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> Bench:
+def bench_for(
+    toolchain: Toolchain, context: Context, bisection_id: int | None = None
+) -> ToolchainBench:
     """The toolchain, ready to run and safe from eviction. It is installed first if need be."""
     return _ready(toolchain, sandbox(), context, bisection_id)
 
@@ -54,27 +57,30 @@ def usable_toolchain(job: Job) -> Toolchain:
     return toolchain
 
 
+@does(job_kinds.Resolve)
 def resolve(job: Job, context: Context) -> None:
     """Adds `commit:REV` for the browser, which cannot ask git itself."""
-    toolchain = named(job.arguments["spec"], context)
+    asked = job.arguments_as(job_kinds.Resolve)
+    toolchain = named(asked.spec, context)
     with context.finishing():
         toolchain = toolchains.add(toolchain.spec, job.user)
         jobs.set_subject(job, toolchain)
         if job.case:
             runs.request(job.case, [toolchain], user=job.user)
-        elif job.arguments["run"]:
+        elif asked.run:
             runs.request_missing(toolchain, job.user)
 
 
+@does(job_kinds.Install)
 def install(job: Job, context: Context) -> None:
-    toolchain = job.toolchain
+    toolchain, asked = job.toolchain, job.arguments_as(job_kinds.Install)
     assert toolchain
-    if job.arguments["retry"]:
+    if asked.retry:
         store().forget_failure(_in_store(toolchain))
     try:
         install_here(toolchain, context, job.bisection_id)
     except NotOfferedError as error:
-        if not job.arguments["default"]:
+        if not asked.default:
             raise
         context.log(f"{error}\n")
         with context.finishing():
@@ -83,6 +89,7 @@ def install(job: Job, context: Context) -> None:
                 runs.request_missing(toolchains.add(stand_in))
 
 
+@does(job_kinds.Remove)
 def remove(job: Job, context: Context) -> None:
     assert job.toolchain
     remove_files(job.toolchain)
@@ -94,7 +101,9 @@ def remove_files(toolchain: Toolchain) -> None:
         sharing.withdraw(toolchain)
 
 
-def _ready(toolchain: Toolchain, box: Sandbox, context: Context, bisection_id: int | None) -> Bench:
+def _ready(
+    toolchain: Toolchain, box: Sandbox, context: Context, bisection_id: int | None
+) -> ToolchainBench:
     if toolchain.architecture not in ("", platform.machine()):
         raise InputError(
             f"{toolchain.label} is for {toolchain.architecture}, and this is {platform.machine()}."
@@ -121,7 +130,7 @@ def _ready(toolchain: Toolchain, box: Sandbox, context: Context, bisection_id: i
     eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
     if is_new:
         _make_room()
-    return Bench(box, installed, lease=lease)
+    return ToolchainBench(box, installed, lease=lease)
 
 
 def _has_source(toolchain: Toolchain) -> bool:

@@ -2,9 +2,10 @@
 
 from django.utils import timezone
 
-from dashboard.models import Job
+from dashboard.models import Job, job_kinds
 from dashboard.services import digests, jobs, nightlies, pruning, workers
 from workers.jobs.context import Context
+from workers.jobs.registry import does
 
 
 def tick() -> None:
@@ -16,5 +17,6 @@ def tick() -> None:
     workers.forget_the_replaced()
 
 
+@does(job_kinds.Prune)
 def prune(job: Job, context: Context) -> None:
     context.log(f"Pruned: {pruning.prune()}\n")

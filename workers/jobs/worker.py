@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from django.conf import settings
@@ -18,31 +18,13 @@ from django.db.models import Q
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
-from workers.jobs import bisect, explain, nightly, run, toolchains, upkeep
-from workers.jobs.context import Context
+from workers.jobs import bisect, explain, nightly, run, toolchains, upkeep  # noqa: F401 - for @does
+from workers.jobs.registry import FUNCTIONS
 
 REPORT_EVERY = 0.3
 STOPPING = threading.Event()
 _PLACES = threading.Semaphore(settings.RUN_THREADS)
 logger = logging.getLogger(__name__)
-
-FUNCTIONS: dict[str, Callable[[Job, Context], None]] = {
-    Job.Kind.RUN: run.run,
-    Job.Kind.INSTALL: toolchains.install,
-    Job.Kind.RESOLVE: toolchains.resolve,
-    Job.Kind.FIND_ENDS: bisect.find_ends,
-    Job.Kind.BISECT: bisect.bisect,
-    Job.Kind.EXPLAIN: explain.explain,
-    Job.Kind.REDUCE: explain.reduce,
-    Job.Kind.REMOVE: toolchains.remove,
-    Job.Kind.RUN_MANY: run.run_many,
-    Job.Kind.LIST_FILES: bisect.list_files,
-    Job.Kind.NIGHTLY: nightly.prepare,
-    Job.Kind.WATCH: nightly.watch,
-    Job.Kind.CONCLUDE: nightly.conclude,
-    Job.Kind.DELIVER: nightly.deliver,
-    Job.Kind.PRUNE: upkeep.prune,
-}
 
 
 def worker_name(pid: int) -> str:

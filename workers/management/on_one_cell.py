@@ -6,7 +6,7 @@ from django.core.management.base import CommandParser
 
 from dashboard.models import Verdict
 from dashboard.services import cases
-from workers.engine.bench import Bench
+from workers.engine.bench import ToolchainBench
 from workers.jobs.run import run_revisions
 from workers.jobs.toolchains import bench_for, named
 from workers.management import base
@@ -17,7 +17,7 @@ class Command(base.Command):
         parser.add_argument("case", type=int, metavar="CASE")
         parser.add_argument("--toolchain", required=True, metavar="SPEC")
 
-    def verdict(self, options: dict[str, Any]) -> tuple[Verdict, Bench]:
+    def verdict(self, options: dict[str, Any]) -> tuple[Verdict, ToolchainBench]:
         """The stored one, or else that of a new run."""
         revision = cases.runnable(cases.find(options["case"])).current
         toolchain = named(options["toolchain"], self.terminal)

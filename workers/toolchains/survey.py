@@ -5,7 +5,7 @@ import re
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import readable
 from dashboard.domain.toolchain import Installed, Tools
-from workers.engine.bench import OPT_LIMITS, Bench
+from workers.engine.bench import OPT_LIMITS, ToolchainBench
 from workers.engine.sandbox import Sandbox
 
 _PASS_SECTION = re.compile(r"^ +Pass(?:es| Pipelines):$((?:\n(?: {4}.*|[^ \n].*[^:\n])?)*)", re.M)
@@ -13,7 +13,7 @@ _ENTRY = re.compile(r"^( {6}| {8})--([\w-]+)", re.M)
 
 
 def survey(sandbox: Sandbox, tools: Tools, fingerprint: str) -> Installed:
-    bench = Bench(sandbox, Installed(tools, "", fingerprint, {}))
+    bench = ToolchainBench(sandbox, Installed(tools, "", fingerprint, {}))
 
     def ask(tool: str, flag: str) -> str:
         execution, command = bench.execute([tool, flag], OPT_LIMITS, b"")

@@ -5,7 +5,7 @@ from django.db.models import Q
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Spec
-from dashboard.models import Change, Delivery, Job, Nightly, Settings
+from dashboard.models import Change, Delivery, Job, Nightly, Settings, job_kinds
 from dashboard.services import answers, digests, nightlies
 from workers.jobs import inline
 from workers.management import base
@@ -27,7 +27,7 @@ class Command(base.Command):
             self._finish(nightly)
         self._finish(nightly)
         digests.request(even_if_not_due=True)
-        inline.finish(Q(kind=Job.Kind.DELIVER), lambda: False)
+        inline.finish(Q(kind=job_kinds.Deliver.name), lambda: False)
         for delivery in Delivery.objects.filter(sent=None).exclude(error=""):
             self.stderr.write(
                 f"The digest of {delivery.nightly} will be tried again. {delivery.error}"
@@ -57,7 +57,7 @@ class Command(base.Command):
             nightlies.advance()
             nightly.refresh_from_db()
             job = Job.objects.filter(wanted, state=Job.State.RUNNING).defer("log").first()
-            if job and job.kind == Job.Kind.WATCH:
+            if job and job.kind == job_kinds.Watch.name:
                 self.terminal.progress(
                     f"Running {nightly.cases} cases", nightly.cases_done / nightly.cases
                 )

@@ -9,6 +9,6 @@ class Command(base.Command):
     prints_json = False
 
     def work(self, **options: Any) -> None:
-        admin = home.furnish()
+        admin = home.set_up()
         if not admin.has_usable_password():
             self.stdout.write(f"Sign in (works once): {accounts.sign_in_link(admin)}")

@@ -20,7 +20,7 @@ class Command(base.Command):
         with listen(options["port"]) as listener:
             local = f"http://127.0.0.1:{listener.getsockname()[1]}"
             settings.SITE_URL = environment.text("WRONGCODE_URL", local).rstrip("/")
-            admin = home.furnish()
+            admin = home.set_up()
 
             def announce() -> None:
                 self.terminal.close()

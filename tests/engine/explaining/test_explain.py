@@ -1,0 +1,106 @@
+import pytest
+
+from dashboard.domain.progress import silent
+from dashboard.domain.verdict import judge
+from dashboard.reports.reader import read_report
+from tests.support import example, main, needs_shared, report, shared_answers, tool
+from workers.engine.adapt import adapt
+from workers.engine.explaining.explain import explain
+from workers.engine.replay import replay
+
+EXPLAINED = {path: answers for path, answers in shared_answers().items() if answers.get("cause")}
+ALWAYS = (
+    "llvm-bugs-119683",
+    "llvm-bugs-140543",
+    "tosa-rounded",
+    "scalrep",
+)  # the hardest to tell apart
+# Canonicalization folds this round trip away, which is wrong for 300.
+LOSSY = """func.func @narrow(%wide: index) -> index {
+  %byte = arith.index_castui %wide : index to i8
+  %back = arith.index_castui %byte : i8 to index
+  return %back : index
+}"""
+CALLS_IT = """%n = arith.constant 300 : index
+%r = func.call @narrow(%n) : (index) -> index
+vector.print %r : index
+"""
+
+
+def explained(bench, text, use_valgrind=False):
+    case = read_report(text if isinstance(text, bytes) else text.encode()).case
+    case = adapt(bench, case).case
+    results = replay(bench, case)
+    assert judge(case, results).verdict.misbehaves
+    return explain(bench, case, results, silent, use_valgrind=use_valgrind)
+
+
+def said(found):
+    return " ".join(item.text for item in found.evidence)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    "path",
+    [
+        p if p.name.startswith(ALWAYS) else pytest.param(p, marks=pytest.mark.thorough)
+        for p in EXPLAINED
+    ],
+    ids=lambda path: path.name,
+)
+def test_shared_reports_get_their_measured_explanations(bench, path):
+    answers = EXPLAINED[path]
+    wrong_on = (spec for spec, verdict in answers["verdicts"].items() if verdict == "diverges")
+    found = explained(bench(answers["explain_on"] or next(wrong_on)), path.read_bytes())
+    assert found.cause == answers["cause"]
+    assert (found.first_diverging_pass or None) == answers["first_diverging_pass"]
+    if "needed_passes" in answers:
+        assert list(found.needed_passes) == answers["needed_passes"]
+
+
+def test_the_pass_is_found_inside_a_nested_pipeline_of_an_earlier_stage(bench):
+    nested = "--pass-pipeline='builtin.module(func.func(cse,canonicalize),symbol-dce)' | mlir-opt"
+    found = explained(bench(), report(main(CALLS_IT, LOSSY), "", nested))
+    assert (found.first_diverging_pass, found.needed_passes) == ("canonicalize", ("canonicalize",))
+    assert [step.state for step in found.steps[:4]] == ["good", "good", "bad", "bad"]
+
+
+def test_poison_that_is_never_used_does_not_excuse_a_real_bug(bench):
+    unused = """%one = arith.constant 1 : i32
+%far = arith.constant 40 : i32
+%no = arith.constant false
+%poison = arith.shli %one, %far : i32
+%safe = arith.select %no, %poison, %one : i32
+vector.print %safe : i32
+"""
+    found = explained(bench(), report(main(unused + CALLS_IT, LOSSY)))
+    assert (found.cause, found.first_diverging_pass) == ("compiler-bug", "canonicalize")
+    assert "never used" in said(found)
+
+
+def test_rounding_that_comes_first_does_not_excuse_a_real_bug(bench):
+    total = """func.func @total(%v: vector<4xf32>) -> f32 {
+  %sum = vector.reduction <add>, %v : vector<4xf32> into f32
+  return %sum : f32
+}"""
+    prints_bits = """%v = arith.constant dense<[16777216.0, 1.0, 1.0, 1.0]> : vector<4xf32>
+%sum = func.call @total(%v) : (vector<4xf32>) -> f32
+%whole = arith.fptosi %sum : f32 to i32
+vector.print %whole : i32
+"""
+    loose = "--convert-vector-to-llvm=reassociate-fp-reductions"
+    alone = explained(bench(), report(main(prints_bits, total), "", loose))
+    assert alone.cause == "float-rounding"
+    assert "1 ULP apart" in said(alone)
+    both = report(main(prints_bits + CALLS_IT, f"{total}\n{LOSSY}"), "", f"{loose} --canonicalize")
+    found = explained(bench(), both)
+    assert found.cause == "compiler-bug"
+    assert "changes again in canonicalize" in said(found)
+
+
+@pytest.mark.thorough
+def test_memory_that_is_never_written_is_the_programs_fault_and_valgrind_agrees(bench):
+    tool("valgrind")
+    found = explained(bench(), example(3).read_bytes(), use_valgrind=True)
+    assert (found.cause, found.first_diverging_pass) == ("program-ub", "")
+    assert {"undefined-behaviour", "heap-fill", "valgrind"} <= {e.kind for e in found.evidence}

@@ -1,0 +1,147 @@
+"""Many small experiments on one toolchain. Nothing is lowered or run twice by accident."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from dashboard.domain.case import CaseData, plain_runs
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import Pipeline, Runner, Stage
+from dashboard.domain.result import Output, Result, Verdict
+from dashboard.domain.verdict import same
+from workers.engine.bench import Lowering, Run, ToolchainBench
+from workers.engine.parallel import each
+from workers.engine.replay import HEAP_FILLS, tally
+from workers.engine.sandbox import MIB
+from workers.mlir.ir import GENERIC, Op, parse_module
+from workers.mlir.neutral import neutral_lowering
+from workers.mlir.soundness.probes import Probes, Record, link, read_records
+
+QUICK = (None, *HEAP_FILLS)
+TRACE_BYTES = 32 * MIB
+_NEUTRAL_NEEDS = ("mlir_c_runner_utils", "mlir_runner_utils")
+
+
+@dataclass(frozen=True)
+class Probed:
+    """One run of a program with probes in it."""
+
+    records: list[Record]
+    output: Output
+    failure: str
+
+    def prints_as(self, other: "Probed") -> bool:
+        return same(self.output, other.output, 0) and bool(self.failure) == bool(other.failure)
+
+
+class CaseLab:
+    def __init__(self, bench: ToolchainBench, case: CaseData) -> None:
+        self.bench, self.case = bench, case
+        self.thorough = (*QUICK, *[None] * (plain_runs(case.varies) - 1))
+        used = {switch for p in case.pipelines for stage in p.stages for switch in stage.switches}
+        self.switches = tuple(used & {"--allow-unregistered-dialect"})
+        self.as_it_is = Stage((), self.switches)
+        self._lowerings: dict[object, Lowering] = {}
+        self._runs: dict[object, Run] = {}
+
+    def forget(self) -> None:
+        self._lowerings, self._runs = {}, {}
+
+    def lower(self, ir: bytes, stages: Sequence[Stage], attempt: int = 0) -> Lowering:
+        """Another `attempt` really lowers again, for passes whose result varies."""
+        lowering, known = Lowering(ir, None, ()), self._lowerings
+        for stage in stages:
+            key = lowering.ir, stage, attempt
+            if key not in known:
+                known[key] = self.bench.lower(lowering.ir, [stage])
+            if (lowering := known[key]).failure:
+                break
+        return lowering
+
+    def neutral(self, ir: bytes, *switches: str) -> tuple[Stage, ...]:
+        stages = neutral_lowering(readable(ir), self.bench.toolchain.passes)
+        return tuple(replace(stage, switches=(*self.switches, *switches)) for stage in stages)
+
+    def observe(
+        self, lowered: bytes, runner: Runner, fills: Sequence[int | None] = QUICK
+    ) -> Result:
+        known = self._runs
+
+        def run(number: int) -> Run:
+            key = lowered, runner, fills[number], fills[:number].count(fills[number])
+            if key not in known:
+                known[key] = self.bench.run(lowered, Pipeline((), runner), fills[number])
+            return known[key]
+
+        runs = [run(0)]
+        runs += [] if runs[0].failure else each(run, range(1, len(fills)))
+        return Result(
+            tally(runs), next((r.failure for r in runs if r.failure), None), runs=len(runs)
+        )
+
+    def finished(
+        self,
+        ir: bytes,
+        runner: Runner,
+        fills: Sequence[int | None] = QUICK,
+        stages: Sequence[Stage] | None = None,
+    ) -> Result | None:
+        """After these stages, or a neutral lowering. None if they cannot finish it."""
+        lowering = self.lower(ir, self.neutral(ir) if stages is None else stages)
+        if lowering.failure:
+            return None
+        result = self.observe(lowering.ir, with_libraries(runner), fills)
+        return None if is_untestable(result) else result
+
+    def module(self, ir: bytes) -> Op:
+        switches = (*self.switches, *GENERIC, "--mlir-print-debuginfo")
+        return parse_module(readable(self.required(ir, [Stage((), switches)])))
+
+    def required(self, ir: bytes, stages: Sequence[Stage]) -> bytes:
+        lowering = self.lower(ir, stages)
+        if lowering.failure:
+            raise InputError(lowering.failure.reason)
+        return lowering.ir
+
+    def linked(self, probes: Probes, stages: Sequence[Stage] = ()) -> bytes:
+        """The program after these stages and a neutral lowering, with its probes' bodies."""
+
+        def lowered(part: tuple[str, Sequence[Stage]]) -> Op:
+            ir = self.required(part[0].encode(), part[1])
+            return parse_module(readable(self.required(ir, self.neutral(ir, *GENERIC))))
+
+        return link(*each(lowered, [(probes.program, stages), (probes.helpers, ())])).encode()
+
+    def probe(self, linked: bytes, runner: Runner, fill: int = HEAP_FILLS[0]) -> Probed:
+        roomy = replace(
+            self.bench, runner_limits=replace(self.bench.runner_limits, output_bytes=TRACE_BYTES)
+        )
+        run = roomy.run(linked, Pipeline((), with_libraries(runner)), fill)
+        if run.failure and run.failure.verdict is Verdict.UNTESTABLE:
+            raise InputError(run.failure.reason)
+        records, printed = read_records(run.output)
+        return Probed(
+            records,
+            Output(printed, exit_code=run.command.exit_code),
+            run.failure.reason if run.failure else "",
+        )
+
+
+def with_libraries(runner: Runner) -> Runner:
+    return replace(runner, libraries=tuple(sorted({*runner.libraries, *_NEUTRAL_NEEDS})))
+
+
+def is_untestable(result: Result) -> bool:
+    return result.failure is not None and result.failure.verdict is Verdict.UNTESTABLE
+
+
+def steady_output(result: Result | None, tolerance: float) -> Output | None:
+    if result is None or result.failure or not result.outputs:
+        return None
+    first = result.outputs[0]
+    return first if all(same(first, other, tolerance) for other in result.outputs) else None
+
+
+def goes_wrong(result: Result, right: Output | None, tolerance: float) -> bool:
+    output = steady_output(result, tolerance)
+    return output is None or (right is not None and not same(output, right, tolerance))

@@ -1,0 +1,150 @@
+"""Where in a pipeline the output first goes wrong, and which passes it takes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import combinations
+
+from dashboard.domain.difference import differing_positions
+from dashboard.domain.explanation import State, Step
+from dashboard.domain.output import brief
+from dashboard.domain.pipeline import Pass, Pipeline
+from dashboard.domain.result import Output, Result
+from workers.engine.explaining.lab import QUICK, CaseLab, goes_wrong, is_untestable, steady_output
+from workers.engine.parallel import each
+
+MAX_EXHAUSTIVE = 4
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A pipeline that goes wrong, and what it is held against."""
+
+    lab: CaseLab
+    program: bytes
+    pipeline: Pipeline
+    result: Result
+    right: Output | None
+    other: Pipeline | None  # one that goes right
+    lowerings: int = 1  # more, if lowering twice gives different IR
+
+    def is_wrong(self, result: Result | None) -> bool:
+        return result is not None and goes_wrong(result, self.right, self.lab.case.tolerance)
+
+    def steps(self) -> list[Step]:
+        count = len(self.pipeline.passes)
+        steps = each(lambda length: self._step(length, QUICK), range(count))
+        steps.append(
+            self._as_step(count, self.result, self.lab.lower(self.program, self.pipeline.stages).ir)
+        )
+        # A few runs can miss a bug that varies, so the last good step must stand up to all of them.
+        while (last := _last_good(steps)) is not None:
+            steps[last] = self._step(last, self.lab.thorough)
+            if steps[last].state is State.GOOD:
+                break
+        return steps
+
+    def shows(self, pipeline: Pipeline) -> Result | None:
+        """The result, if it goes wrong. A pipeline that leaves ops behind is finished for it."""
+        for attempt in range(self.lowerings):
+            lowering = self.lab.lower(self.program, pipeline.stages, attempt)
+            result = Result(failure=lowering.failure)
+            if not lowering.failure:
+                as_it_is = self.lab.observe(lowering.ir, pipeline.runner, self.lab.thorough)
+                result = (
+                    is_untestable(as_it_is)
+                    and self.lab.finished(lowering.ir, pipeline.runner, self.lab.thorough)
+                ) or as_it_is
+            if not is_untestable(result) and self.is_wrong(result):
+                return result
+        return None
+
+    def needed(self, position: int) -> list[int]:
+        """The fewest of the passes that differ with which it still goes wrong."""
+        # With no pipeline that goes right, it is held against the neutral lowering alone.
+        pipeline = self.pipeline if self.other else self.pipeline.prefix(position + 1)
+        differing = (
+            sorted(differing_positions(pipeline, [self.other]))
+            if self.other
+            else [*range(position + 1)]
+        )
+
+        def is_enough(kept: Sequence[int]) -> bool:
+            return bool(self.shows(pipeline.edited({at: () for at in differing if at not in kept})))
+
+        kept = differing
+        for at in reversed(differing) if len(differing) > MAX_EXHAUSTIVE else ():
+            if is_enough(fewer := [other for other in kept if other != at]):
+                kept = fewer
+        if len(kept) > MAX_EXHAUSTIVE:
+            return kept
+        subsets = (list(s) for size in range(len(kept)) for s in combinations(kept, size))
+        return next(filter(is_enough, subsets), kept)
+
+    def folding_does_the_same(self, position: int) -> bool:
+        step = self.pipeline.passes[position]
+        folded = self.pipeline.prefix(position + 1).edited(
+            {position: [Pass("canonicalize", "", step.nest)]}
+        )
+        result = None if step.name == "canonicalize" else self.shows(folded)
+        if result is None or _in_words(result) != _in_words(self.result):
+            return False
+        wrong = steady_output(self.result, self.lab.case.tolerance)
+        return wrong is None or not goes_wrong(result, wrong, self.lab.case.tolerance)
+
+    def _step(self, length: int, fills: Sequence[int | None]) -> Step:
+        prefix = self.pipeline.prefix(length)
+        for attempt in range(self.lowerings):
+            lowering = self.lab.lower(self.program, prefix.stages, attempt)
+            result: Result | None = Result(failure=lowering.failure)
+            if not lowering.failure:
+                result = next(filter(None, self._finishes(lowering.ir, length, fills)), None)
+            if self.is_wrong(result):
+                break
+        ir = lowering.ir if length else self.lab.lower(self.program, [self.lab.as_it_is]).ir
+        return self._as_step(length, None if result and is_untestable(result) else result, ir)
+
+    def _finishes(
+        self, ir: bytes, length: int, fills: Sequence[int | None]
+    ) -> Iterator[Result | None]:
+        yield self.lab.finished(ir, self.pipeline.runner, fills)
+        if self.other:
+            ours, theirs = (
+                list(map(str, p.passes)) for p in (self.pipeline.prefix(length), self.other)
+            )
+            blocks = SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks()
+            done = max((block.b + block.size for block in blocks if block.size), default=0)
+            rest = self.other.edited(dict.fromkeys(range(done), ()))
+            yield self.lab.finished(ir, self.pipeline.runner, fills, rest.stages)
+
+    def _as_step(self, length: int, result: Result | None, ir: bytes) -> Step:
+        state = (
+            State.UNKNOWN if result is None else State.BAD if self.is_wrong(result) else State.GOOD
+        )
+        return Step(
+            str(self.pipeline.passes[length - 1]) if length else "input",
+            state,
+            _in_words(result),
+            ir,
+        )
+
+
+def first_diverging(steps: Sequence[Step]) -> range:
+    """The positions of the passes in which it may first go wrong. Empty if no step is good."""
+    last = _last_good(steps)
+    if last is None:
+        return range(0)
+    return range(last, next(at for at in range(last, len(steps)) if steps[at].state is State.BAD))
+
+
+def _last_good(steps: Sequence[Step]) -> int | None:
+    """A wrong step that later passes mend is not what the pipeline's output shows."""
+    return max((at for at, step in enumerate(steps) if step.state is State.GOOD), default=None)
+
+
+def _in_words(result: Result | None) -> str:
+    if result is None:
+        return "nothing can finish it"
+    if result.failure:
+        return result.failure.verdict.value
+    return "varies" if len(result.outputs) > 1 else brief(result.outputs[0].data)

@@ -1,0 +1,31 @@
+"""Asks Valgrind, where it is installed, whether a lowered program reads uninitialised memory."""
+
+import re
+import shutil
+
+from dashboard.domain.pipeline import Runner
+from workers.engine.bench import ToolchainBench
+from workers.engine.sandbox import MIB, Limits
+
+LIMITS = Limits(seconds=120, output_bytes=16 * MIB, address_space=128 * 1024 * MIB)
+_FINDING = re.compile(r"^==\d+== (.*uninitialised.*)\n((?:==\d+==    .*\n)*)", re.MULTILINE)
+
+
+def uninitialised_read(bench: ToolchainBench, lowered: bytes, runner: Runner) -> str:
+    """Valgrind's words for the first one in JITed code, or in what that code calls."""
+    valgrind = shutil.which("valgrind", path="/usr/bin")  # the sandbox shows no other place
+    if valgrind is None:
+        return ""
+    arguments = [
+        valgrind,
+        "--quiet",
+        "--vgdb=no",
+        "--num-callers=40",
+        *bench.runner_arguments(runner),
+    ]
+    _, command = bench.execute(arguments, LIMITS, lowered, {"PATH": "/usr/bin"})
+    findings = _FINDING.findall(command.errors)
+    return next(
+        (said for said, stack in findings if re.search(r"\?\?\?$|[pP]rint", stack, re.MULTILINE)),
+        "",
+    )

@@ -1,0 +1,132 @@
+"""What a smaller program must still do to count as the same bug."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.explanation import Cause
+from dashboard.domain.pipeline import Pipeline
+from dashboard.domain.result import Output, Result
+from workers.engine.bench import ToolchainBench
+from workers.engine.explaining import rounding, soundness
+from workers.engine.explaining.lab import QUICK, CaseLab, goes_wrong, is_untestable, steady_output
+from workers.mlir.ir import Op
+
+Fills = tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class ReductionGoal:
+    lab: CaseLab
+    wrong: Pipeline
+    right: Pipeline | None
+    position: int | None  # of the first diverging pass
+    result: Result  # of the wrong pipeline on the whole program
+    cause: Cause
+    sound: soundness.Soundness
+
+    @property
+    def fills(self) -> Fills:
+        return (*QUICK, None) if self.lab.case.varies else (None,)
+
+    def met_by(self, program: bytes) -> Op | None:
+        """The program's module, if it still shows the bug. The cheapest tests come first."""
+        if not self._misbehaves(program):
+            return None
+        try:
+            module = self.lab.module(program)
+        except InputError:
+            return None
+        return module if self._has_the_same_cause(module) else None
+
+    def run(
+        self, program: bytes, pipeline: Pipeline, fills: Fills, *, finish: bool = False
+    ) -> Result | None:
+        """None if it is untestable."""
+        lowering = self.lab.lower(program, pipeline.stages)
+        result: Result | None = Result(failure=lowering.failure)
+        if not lowering.failure:
+            result = (self.lab.finished if finish else self.lab.observe)(
+                lowering.ir, pipeline.runner, fills
+            )
+        return None if result is None or is_untestable(result) else result
+
+    def is_the_symptom(self, result: Result | None, right: Output | None) -> bool:
+        if result is None or _kind(result) != _kind(self.result):
+            return False
+        return goes_wrong(result, right, self.lab.case.tolerance)
+
+    def right_output(self, program: bytes, fills: Fills) -> Output | None:
+        pipeline = self.right or self.wrong.prefix(0)
+        return steady_output(
+            self.run(program, pipeline, fills, finish=not self.right), self.lab.case.tolerance
+        )
+
+    def _misbehaves(self, program: bytes) -> bool:
+        """Under the case's own pipelines, and in the same pass."""
+        whole = self.run(program, self.wrong, self.fills)
+        if whole is None or _kind(whole) != _kind(self.result):
+            return False
+        right = self.right_output(program, (None,))
+        if not self.is_the_symptom(whole, right):
+            return False
+        if self.position is None:
+            return True
+        if right is None:
+            return False
+        after = self.run(program, self.wrong.prefix(self.position + 1), self.fills, finish=True)
+        if after is not None and not self.is_the_symptom(after, right):
+            return False
+        before = self.run(
+            program, self.wrong.prefix(self.position), (*QUICK[1:], *self.fills), finish=True
+        )
+        if before is None or after is None:  # no neutral lowering finishes this kind of program
+            return before is None and self.right is not None
+        return not goes_wrong(before, right, self.lab.case.tolerance)
+
+    def _has_the_same_cause(self, module: Op) -> bool:
+        sound = soundness.check(self.lab, module, self.wrong.runner)
+        if sound.op != self.sound.op or bool(sound.doubt) > bool(self.sound.doubt):
+            return False
+        if not set(sound.not_covered) <= set(self.sound.not_covered):
+            return False
+        is_settled = (
+            self.cause not in (Cause.COMPILER_BUG, Cause.FLOAT_ROUNDING) or self.lab.case.varies
+        )
+        if (
+            is_settled
+            or self.result.failure
+            or self.position is None
+            or not rounding.has_floats(str(module))
+        ):
+            return True
+        first = rounding.first_difference(
+            self.lab, module, self.wrong.prefix(self.position + 1), self.wrong.runner
+        )
+        return first.is_rounding is (self.cause is Cause.FLOAT_ROUNDING)
+
+
+def goal_for(
+    bench: ToolchainBench,
+    case: CaseData,
+    results: Sequence[Result],
+    side: int,
+    position: int | None,
+    cause: Cause,
+) -> ReductionGoal:
+    lab, pipeline = CaseLab(bench, case), case.pipelines[side]
+    wrong = steady_output(results[side], case.tolerance)
+    others = (
+        other
+        for other, result in zip(case.pipelines, results, strict=True)
+        if steady_output(result, case.tolerance)
+        and (wrong is None or goes_wrong(result, wrong, case.tolerance))
+    )
+    sound = soundness.check(lab, lab.module(case.program.encode()), pipeline.runner)
+    return ReductionGoal(lab, pipeline, next(others, None), position, results[side], cause, sound)
+
+
+def _kind(result: Result) -> object:
+    """A wrong output is one symptom, steady or not. A failure must be of the same kind and tool."""
+    return result.failure and (result.failure.verdict, result.runs > 0)

@@ -1,0 +1,1 @@
+"""What MLIR means. Pure: nothing here runs a tool."""

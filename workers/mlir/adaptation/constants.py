@@ -1,0 +1,77 @@
+"""Reading and writing the constants that ops take as operands in some versions."""
+
+import re
+from math import prod
+
+from workers.mlir.adaptation.source import Op, Source, split
+
+
+def element_type(shaped: str) -> str:
+    inside = split(shaped[shaped.find("<") + 1 : shaped.rfind(">")])
+    return re.sub(r"^(?:(?:\[?\d+\]?|[?*])x)*", "", "".join(inside[:1]))
+
+
+def is_float(element: str) -> bool:
+    return re.match(r"b?f\d|tf32", element) is not None
+
+
+def literal(attribute: str) -> str:
+    """`5` of `5 : i64`."""
+    return "".join(split(attribute, ":")[:1])
+
+
+def array_items(attribute: str) -> list[str]:
+    """Of `array<i64: 1, 2>`, or of the older `[1, 2]`."""
+    return split(attribute[1:-1] if attribute.startswith("[") else attribute[:-1].partition(":")[2])
+
+
+def array(items: list[str], element: str = "i64") -> str:
+    return f"array<{element}: {', '.join(items)}>" if items else f"array<{element}>"
+
+
+def add_constant(source: Source, stem: str, items: list[str], shaped: str) -> str:
+    """As tosa.const is spelled now. Another rule respells it if the toolchain objects."""
+    dense = items[0] if len(set(items)) == 1 else f"[{', '.join(items)}]"
+    return source.add(
+        stem, f'"tosa.const"() <{{values = dense<{dense}> : {shaped}}}> : () -> {shaped}'
+    )
+
+
+def add_shape(source: Source, items: list[str]) -> tuple[str, str]:
+    """The value, and its type."""
+    dense = f"dense<[{', '.join(items)}]>" if items else "dense<>"
+    shape = f"!tosa.shape<{len(items)}>"
+    statement = (
+        f"tosa.const_shape {{values = {dense} : tensor<{len(items)}xindex>}} : () -> {shape}"
+    )
+    return source.add("shape", statement), shape
+
+
+def take_constant(source: Source, value: str, user: Op) -> list[str] | None:
+    """A constant operand's elements, for an op that will no longer use it. None if not constant."""
+    op = source.definition(value, user)
+    if op is None or op.name not in ("tosa.const", "tosa.const_shape", "arith.constant"):
+        return None
+    attribute = (
+        op.attributes.get("values") or op.attributes.get("value") or f"{op.head} : {op.signature}"
+    )
+    dense = re.fullmatch(r'dense<([^"<>]*)>\s*:\s*tensor<((?:\d+x)*)[^<>]*>', attribute.strip())
+    if dense is None:
+        return None
+    items = re.findall(r"[^\s,\[\]]+", dense[1])
+    count = prod(int(size) for size in re.findall(r"\d{1,18}", dense[2]))
+    if count > 4096:
+        return None
+    source.release(op)
+    return items * count if len(items) == 1 else items
+
+
+def is_zero(items: list[str] | None) -> bool:
+    """Minus zero is not: x - (-0) and x differ for x = -0."""
+    return items is not None and all(
+        re.fullmatch(r"0+(?:\.0*(?:e[-+]?\d+)?)?|0x0+|false", i, re.I) for i in items
+    )
+
+
+def zero(element: str) -> str:
+    return "0.0" if is_float(element) else "false" if element == "i1" else "0"
