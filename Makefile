@@ -3,8 +3,9 @@ PORT ?= 8000
 BIN := .venv/bin
 WHICH ?= not thorough
 PYTEST = $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "$(WHICH)"
+CSS = $(BIN)/css-beautify --indent-size 2 --end-with-newline
 
-.PHONY: run test test-all lint
+.PHONY: run test test-all lint format
 
 # exec, so that a signal to make reaches the supervisor itself.
 run: .venv/installed
@@ -21,8 +22,15 @@ test-all:
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint --check --quiet templates
+	$(CSS) static/site.css | diff static/site.css -
 	$(BIN)/lint-imports
 	WRONGCODE_HOME=.venv/lint-home $(BIN)/mypy
+
+format: .venv/installed-dev
+	$(BIN)/ruff format .
+	-$(BIN)/djlint --reformat --quiet templates
+	$(CSS) --replace static/site.css
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wrongcode needs Python 3.11 or newer. Name one: make run PYTHON=python3.12")'

@@ -42,6 +42,17 @@ class Shown:
     output: Output | None = None  # None for what the reporter saw
     as_reported: bool = False
 
+    @property
+    def remarks(self) -> str:
+        """Says what was special about the runs that printed it, to follow their count."""
+        assert self.output
+        applies = {
+            "with the heap filled": len(self.output.fills) == self.output.count,
+            "as reported": self.as_reported,
+            f"exit status {self.output.exit_code}": self.output.exit_code != 0,
+        }
+        return "".join(f", {remark}" for remark, holds in applies.items() if holds)
+
 
 @dataclass(frozen=True)
 class Column:
