@@ -42,7 +42,7 @@ class RoleMiddleware(MiddlewareMixin):
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    """So that pages offer only what will be allowed."""
+    """Tells templates what the user may do, so that pages offer only that."""
     role = role_of(request) if hasattr(request, "user") else Role.NOBODY
     return {
         "may": {

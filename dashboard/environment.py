@@ -37,7 +37,9 @@ def number(name: str, default: int) -> int:
 
 
 def machine() -> str:
-    """What a result may depend on besides its toolchain: the JIT compiles for the host's CPU."""
+    """Returns what a result may depend on besides its toolchain: the JIT compiles for the host's
+    CPU.
+    """
     cpu = re.search(r"^(?:model name|CPU part)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     return f"{platform.machine()}, {cpu[1] if cpu else 'an unnamed CPU'}"
 
@@ -50,7 +52,7 @@ def mail_server(name: str) -> SplitResult:
 
 
 def secret_key(home: Path) -> str:
-    """Also makes the home, if it is new."""
+    """Reads the home's secret key. In a new home, makes the folder and the key first."""
     path = home / "secret-key"
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -45,7 +45,10 @@ def beat() -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    """They start in another folder, so relative paths must be resolved for them."""
+    """Returns the variables for child processes.
+
+    They start in another folder, so relative paths are resolved.
+    """
     paths = [str(Path(__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
     return {
         **os.environ,

@@ -30,7 +30,7 @@ MAX_RESTARTS = 3  # of one process, within a minute
 
 
 def listen(port: int) -> socket.socket:
-    """Taken first and handed to gunicorn, so that a busy port stops us before any work."""
+    """Takes the port first and hands it to gunicorn, so that a busy port stops us before any work."""
     try:
         return socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:

@@ -68,7 +68,7 @@ def _refused(request: HttpRequest, error: Any) -> HttpResponse:
 @api.get("/cases", auth=READ, response=list[schemas.CaseInBrief])
 @paginate(LimitOffsetPagination, max_limit=1000)
 def list_cases(request: HttpRequest, state: State | None = None) -> QuerySet[Case]:
-    """The newest first."""
+    """Lists the cases, the newest first."""
     return Case.objects.filter(**({"state": state} if state else {})).order_by("-pk")
 
 
@@ -86,7 +86,7 @@ def submit_case(request: HttpRequest, body: schemas.Submission) -> Any:
 
 @api.get("/cases/{int:number}", auth=READ, response=schemas.Case)
 def get_case(request: HttpRequest, number: int) -> Any:
-    """Ask until it is no longer running, then read its verdicts."""
+    """Gives one case. Ask until it is no longer running, then read its verdicts."""
     return _case(number)
 
 
@@ -108,7 +108,7 @@ def set_state(request: HttpRequest, number: int, body: schemas.TriageRequest) ->
 
 @api.post("/cases/{int:number}/bisections", auth=WRITE, response={202: schemas.Bisection})
 def start_bisection(request: HttpRequest, number: int, body: schemas.BisectionRequest) -> Any:
-    """Or gives the one that is already running with these ends."""
+    """Starts a bisection, or gives the one that is already running with these ends."""
     case = get_object_or_404(Case, pk=number)
     return Status(
         202,
@@ -144,7 +144,7 @@ def _user(request: HttpRequest) -> User:
 
 
 def _toolchains(specs: list[str]) -> list[Toolchain] | None:
-    """Only those that the home has: the API installs nothing."""
+    """Looks specs up among the home's toolchains. The API installs nothing."""
     return [toolchains.known(spec) for spec in specs] or None
 
 

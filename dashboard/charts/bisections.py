@@ -33,7 +33,10 @@ class Step:
 
 
 def shrinking_range(steps: Sequence[Step], first: int) -> Chart:
-    """`first` is the place from which commits are counted."""
+    """Charts the range that each probe left open.
+
+    `first` is the place from which commits are counted.
+    """
     probes = [step.probes[0] for step in steps]
     spans = [(max((probe.low or 0) - first, 0), (probe.high or first) - first) for probe in probes]
     rows = list(range(len(steps)))

@@ -34,7 +34,10 @@ class Square(NamedTuple):
 
 
 def label(text: str, width: int = 200) -> str:
-    """Plotly renders labels as HTML, so all text goes through here or through `hover`."""
+    """Escapes text for Plotly, which renders labels as HTML.
+
+    All text goes through here or `hover`.
+    """
     return escape(text if len(text) <= width else f"{text[: width - 1]}…", quote=False)
 
 
@@ -61,7 +64,7 @@ def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> dict[str, An
 
 
 def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
-    """Positions with labels, since as categories two equal labels would merge."""
+    """Builds an axis of positions with labels, since as categories two equal labels would merge."""
     return {
         "tickvals": list(range(len(labels))),
         "ticktext": list(labels),
@@ -138,7 +141,7 @@ def matrix(
 
 
 def _fewer_glyphs(squares: Sequence[Sequence[Square | None]]) -> dict[str, Any]:
-    """One only where a row changes. Each run of equal squares still starts with its glyph."""
+    """Keeps a glyph only where a row changes, at the start of each run of equal squares."""
     starts = [
         (x, y, square.glyph, "#808894" if square.colour.startswith("rgba") else INK)
         for y, row in enumerate(squares)

@@ -65,7 +65,7 @@ def cases_by_toolchains(
 
 
 def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verdict]]) -> Chart:
-    """A letter and a colour for each distinct output, so that a change on either side shows."""
+    """Charts a letter and a colour for each distinct output, so that a change on either side shows."""
     data = case.current.data
     distinct: list[result.Output] = []
 
@@ -113,7 +113,7 @@ def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verd
 
 
 def pipelines_by_pipelines(case: CaseData, results: Sequence[result.Result]) -> Chart | None:
-    """How many elements ever differ. On the diagonal, that is how many vary between runs."""
+    """Charts how many elements ever differ. On the diagonal, that is how many vary between runs."""
     ran = [(at, r.outputs) for at, r in enumerate(results) if r.outputs and not r.failure]
     if len(ran) < 2:
         return None

@@ -19,7 +19,10 @@ _COLOURS = [
 
 
 def heatmap(value: Value, marks: Sequence[str]) -> Chart:
-    """Past MAX_SQUARES, a square stands for several elements, and shows the first marked one."""
+    """Charts a large value's elements.
+
+    Past MAX_SQUARES, a square stands for several elements, and shows the first marked one.
+    """
     span = ceil(len(marks) / MAX_SQUARES)
     shown = [
         next((at for at in range(start, min(start + span, len(marks))) if marks[at]), start)

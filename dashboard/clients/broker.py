@@ -29,7 +29,7 @@ def wake(queue: str, workers: int = 1) -> None:
 
 
 def trouble() -> str:
-    """Why the broker does not answer, or nothing."""
+    """Returns why the broker does not answer, or nothing."""
     from kombu.exceptions import OperationalError  # noqa: PLC0415
 
     try:

@@ -53,7 +53,7 @@ def fetch_issue(reference: str) -> Issue:
 
 
 def issue_state(number: int, etag: str) -> tuple[str, str] | None:
-    """Open, closed or gone, and the next request's ETag. None if it has not changed."""
+    """Returns open, closed or gone, with the next request's ETag. None if it has not changed."""
     path = f"/repos/{settings.GITHUB_REPO}/issues/{number}"
     response = _get(settings.GITHUB_API + path, {"If-None-Match": etag} if etag else {})
     if response.status_code == 304:
@@ -64,7 +64,10 @@ def issue_state(number: int, etag: str) -> tuple[str, str] | None:
 
 
 def search_issues(query: str) -> Iterator[Issue]:
-    """The newest first. GitHub gives the first 1,000 at most."""
+    """Yields the issues that a search finds, the newest first.
+
+    GitHub gives the first 1,000 at most.
+    """
     terms = {
         "q": f"repo:{settings.GITHUB_REPO} is:issue {query}",
         "sort": "created",

@@ -4,5 +4,5 @@ from functools import cache
 
 @cache
 def system_certificates() -> ssl.SSLContext:
-    """So that a company's own authority is trusted too. Loading them is slow."""
+    """Loads the system's certificates once, so that a company's own authority is trusted too."""
     return ssl.create_default_context()

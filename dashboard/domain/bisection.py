@@ -80,7 +80,10 @@ class Probe:
 
 @dataclass(frozen=True)
 class Found:
-    """The change is after `good` and no later than `bad`. All between them could not be tested."""
+    """The outcome of a search that found a change.
+
+    The change is after `good` and no later than `bad`. All between them could not be tested.
+    """
 
     good: int  # -1 if no build was good
     bad: int
@@ -134,14 +137,14 @@ def next_step(search: Search) -> Probe | Outcome:
 
 
 def marks_of(search: Search) -> dict[int, Mark | None]:
-    """What each probed build counts as so far."""
+    """Returns what each probed build counts as so far."""
     measured = _measure(search)
     needed = runs_needed(measured, search.size) if isinstance(measured, Evidence) else MAX_RUNS
     return {index: _mark_of(evidence, needed) for index, evidence in search.evidence.items()}
 
 
 def _mark_of(evidence: Evidence, needed: int) -> Mark | None:
-    """None while it needs more runs."""
+    """Returns what a build's probes amount to, or None while it needs more runs."""
     if evidence.mark:
         return evidence.mark
     if evidence.bad:
@@ -153,7 +156,9 @@ def _mark_of(evidence: Evidence, needed: int) -> Mark | None:
 
 
 def miss_chance(measured: Evidence, runs: int) -> float:
-    """That so many runs of a bad build all look good, allowing for error in the measured rate."""
+    """Returns the chance that so many runs of a bad build all look good, allowing for error in the
+    measured rate.
+    """
     bad, good = measured.bad + 1, measured.runs - measured.bad + 1  # a uniform prior
     return exp(lgamma(good + runs) - lgamma(good) + lgamma(bad + good) - lgamma(bad + good + runs))
 
@@ -166,7 +171,7 @@ def runs_needed(measured: Evidence, size: int) -> int:
 
 
 def as_confidence(fraction: float) -> str:
-    """Rounded down, so that it never claims more than was shown."""
+    """Formats a percentage, rounded down, so that it never claims more than was shown."""
     return f"{floor(fraction * 1000) / 10:g}%"
 
 
@@ -175,7 +180,7 @@ def steps_for(candidates: int) -> int:
 
 
 def _measure(search: Search) -> Evidence | Probe | Outcome:
-    """How often the bug shows at the bad end, or as near to it as can be tested."""
+    """Returns how often the bug shows at the bad end, or as near to it as can be tested."""
     for index in [i for n in range(ENDS_TRIED) if (i := search.size - 2**n) >= 0]:
         evidence = search.evidence.get(index, Evidence())
         if evidence.mark is Mark.GOOD:
@@ -218,7 +223,10 @@ def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | No
 
 
 def _around_skips(known: list[int]) -> int | None:
-    """Close in from both sides. Inside a broken stretch, look only into the larger gaps."""
+    """Picks the next build among skipped ones.
+
+    Close in from both sides. Inside a broken stretch, look only into the larger gaps.
+    """
     gaps = list(pairwise(known))
     outer = [gap for gap in (gaps[0], gaps[-1]) if gap[1] - gap[0] > 1]
     inner = [gap for gap in gaps if gap[1] - gap[0] > max((known[-1] - known[0]) // 6, 1)]

@@ -12,7 +12,7 @@ MAX_PASSES = 400
 
 
 def plain_runs(varies: bool) -> int:
-    """How often each pipeline is run as it is. Some bugs look right in one run of four."""
+    """Returns how often each pipeline is run as it is. Some bugs look right in one run of four."""
     return 12 if varies else 3
 
 

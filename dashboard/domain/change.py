@@ -14,7 +14,7 @@ _WRONG_OUTPUT = {Verdict.UNSTABLE, Verdict.DIVERGES}
 
 
 class Change(StrEnum):
-    """In the order in which they are listed."""
+    """The kinds of change, in the order in which they are listed."""
 
     REGRESSED = "regressed"
     FIXED = "fixed"

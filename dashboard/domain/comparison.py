@@ -40,7 +40,7 @@ def same_output(first: bytes, second: bytes, tolerance: float = 0) -> bool:
 
 
 def differing_elements(first: bytes, second: bytes, tolerance: float = 0) -> set[int]:
-    """Places, counted through all the elements of an output, at which the two differ."""
+    """Returns the places, counted through all the elements of an output, at which the two differ."""
     ours, theirs = elements(first), elements(second)
     unmatched = range(min(len(ours), len(theirs)), max(len(ours), len(theirs)))
     return set(unmatched) | {
@@ -60,7 +60,7 @@ def value_elements(value: Value) -> list[Atom]:
 
 
 def match_stated(stated: str, output: bytes, tolerance: float = 0) -> Match:
-    """Compare with an output as people quote it: headers, spacing and spelling may differ."""
+    """Compares an output with one as people quote it: headers, spacing and spelling may differ."""
     wanted_values, printed_values = parse_output(stated.encode()), parse_output(output)
     wanted, printed = list(_atoms(wanted_values)), list(_atoms(printed_values))
     if not any(atom.is_word for atom in wanted):
@@ -99,7 +99,10 @@ def _atoms(values: Sequence[Value]) -> Iterator[Atom]:
 
 
 def _close(a: Atom, b: Atom, tolerance: float) -> bool:
-    """A tolerance never excuses integers, nor the sign of a zero."""
+    """Says whether two floats are within the tolerance.
+
+    A tolerance never excuses integers, nor the sign of a zero.
+    """
     if not tolerance or not (a.is_float or b.is_float):
         return False
     x, y = _number(a.text), _number(b.text)

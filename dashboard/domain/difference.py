@@ -8,7 +8,7 @@ from dashboard.domain.pipeline import Pass, Pipeline
 
 
 def differing_positions(pipeline: Pipeline, others: Sequence[Pipeline]) -> set[int]:
-    """The places in `pipeline.passes` of the passes that at least one of `others` lacks."""
+    """Returns the places in `pipeline.passes` of the passes that at least one of `others` lacks."""
     mine = [str(step) for step in pipeline.passes]
     shared = set(range(len(mine)))
     for other in others:
@@ -22,7 +22,10 @@ def differing_positions(pipeline: Pipeline, others: Sequence[Pipeline]) -> set[i
 
 
 def shared_tail(pipelines: Sequence[Pipeline]) -> int:
-    """How many passes they all end with, after their last difference. None, if none differ."""
+    """Counts the passes that they all end with, after their last difference.
+
+    It is 0 if none differ.
+    """
     backwards = [[str(step) for step in reversed(pipeline.passes)] for pipeline in pipelines]
     if all(passes == backwards[0] for passes in backwards):
         return 0
@@ -32,7 +35,7 @@ def shared_tail(pipelines: Sequence[Pipeline]) -> int:
 
 
 def extends(longer: Pipeline, shorter: Pipeline) -> bool:
-    """Whether `longer` is `shorter` with more passes put in."""
+    """Says whether `longer` is `shorter` with more passes put in."""
     remaining = iter(map(str, longer.passes))
     return len(longer.passes) > len(shorter.passes) and all(
         str(step) in remaining for step in shorter.passes
@@ -40,7 +43,7 @@ def extends(longer: Pipeline, shorter: Pipeline) -> bool:
 
 
 def names_for(pipelines: Sequence[Pipeline]) -> list[str]:
-    """A short, distinct name for each pipeline, from what sets it apart."""
+    """Returns a short, distinct name for each pipeline, from what sets it apart."""
     if len(pipelines) == 1:
         return ["as reported"]
     names = [_name(pipeline, pipelines) for pipeline in pipelines]

@@ -21,7 +21,7 @@ class Cause(StrEnum):
 
 
 class State(StrEnum):
-    """Of a pipeline's prefix, once it is finished and run."""
+    """What a pipeline's prefix does, once it is finished and run."""
 
     GOOD = "good"
     BAD = "bad"

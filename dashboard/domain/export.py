@@ -130,7 +130,7 @@ def _repeats(side: Shown) -> int:
 def _command(
     pipeline: Pipeline, source: str, runner: str, libraries: list[str], escape: Callable[[str], str]
 ) -> list[str]:
-    """Each process of a pipeline. Only what came from the report is quoted and escaped."""
+    """Writes each process of a pipeline. Only what came from the report is quoted and escaped."""
     steps = [["mlir-opt", escape(shlex.join(stage.arguments))] for stage in pipeline.stages]
     steps.append([runner, escape(shlex.join(pipeline.runner.arguments({}))), *libraries])
     steps[0].insert(1, source)
@@ -151,7 +151,10 @@ def _fenced(text: str, language: str) -> str:
 
 
 def _inert(text: str) -> str:
-    """lit obeys its keywords anywhere in a file. In MLIR's strings, \\3A is still a colon."""
+    """Escapes lit's keywords.
+
+    lit obeys its keywords anywhere in a file. In MLIR's strings, \\3A is still a colon.
+    """
     keywords = r"RUN|DEFINE|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|CHECK[\w{}-]*"
     return re.sub(rf"({keywords}):", r"\1\\3A", text).replace("END.", "END\\2E")
 

@@ -33,7 +33,10 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Value:
-    """Elements stay as they were spelled, so that no digit and no zero's sign is lost."""
+    """One printed value.
+
+    Elements stay as they were spelled, so that no digit and no zero's sign is lost.
+    """
 
     kind: Kind
     shape: tuple[int, ...]
@@ -41,19 +44,22 @@ class Value:
 
 
 def readable(data: bytes) -> str:
-    """Output as text that a page, JSON or PostgreSQL can hold."""
+    """Decodes output as text that a page, JSON or PostgreSQL can hold."""
     return data.decode(errors="backslashreplace").replace("\0", "\\x00")
 
 
 def brief(data: bytes) -> str:
-    """The start of an output, for a sentence."""
+    """Returns the start of an output, for a sentence."""
     words = " ".join(re.sub(_HEADER, "", readable(data[:1000])).split()) or "nothing"
     return words if len(words) <= 60 else f"{words[:59]}…"
 
 
 @lru_cache(maxsize=16)
 def parse_output(data: bytes) -> tuple[Value, ...]:
-    """Two outputs are the same exactly when their values are equal."""
+    """Splits an output into typed values.
+
+    Two outputs are the same exactly when their values are equal.
+    """
     text = data.decode("latin-1")  # one character a byte: i8 memrefs print raw bytes
     values: list[Value] = []
     done = at = 0
@@ -91,7 +97,7 @@ def _element(spelled: str) -> str:
 
 
 def _array(text: str, at: int) -> tuple[Value, int] | None:
-    """Nested brackets of numbers, if they form a whole rectangle."""
+    """Reads nested brackets of numbers, if they form a whole rectangle."""
     start = at
     elements: list[str] = []
     open_lengths: list[int] = []
@@ -120,7 +126,7 @@ def _array(text: str, at: int) -> tuple[Value, int] | None:
 
 
 def _characters(text: str, at: int, sizes: tuple[int, ...]) -> tuple[Value, int] | None:
-    """An i8 memref's data: one raw byte an element, which may itself be a bracket or a comma."""
+    """Reads an i8 memref's data: one raw byte an element, which may itself be a bracket or a comma."""
     elements = []
     for piece in _layout(tuple(max(size, 1) for size in sizes) or (1,), 1):
         if piece is None and at < len(text):
@@ -134,7 +140,7 @@ def _characters(text: str, at: int, sizes: tuple[int, ...]) -> tuple[Value, int]
 
 
 def _layout(sizes: tuple[int, ...], depth: int) -> Iterator[str | None]:
-    """The punctuation that the runtime prints around elements, with None for each element."""
+    """Yields the punctuation that the runtime prints around elements, with None for each element."""
     if not sizes:
         yield None
         return

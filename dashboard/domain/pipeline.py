@@ -78,7 +78,10 @@ class Pipeline:
         return hashlib.sha256(json.dumps(self.to_json(), sort_keys=True).encode()).hexdigest()
 
     def edited(self, changes: Mapping[int, Sequence[Pass]]) -> Self:
-        """With the passes at these positions replaced. A stage that is left empty goes."""
+        """Returns a copy with the passes at these positions replaced.
+
+        A stage that is left empty goes.
+        """
         positions = count()
         stages = []
         for stage in self.stages:
@@ -98,7 +101,10 @@ class Pipeline:
         runner: str = "mlir-runner",
         library_paths: Mapping[str, str] | None = None,
     ) -> str:
-        """As a person would type it. Only ever shown: the engine passes argument lists."""
+        """Writes the pipeline as a person would type it.
+
+        Only ever shown: the engine passes argument lists.
+        """
         if library_paths is None:
             library_paths = {name: f"lib{name}.so" for name in self.runner.libraries}
         steps = [["mlir-opt", *stage.arguments] for stage in self.stages]
@@ -133,7 +139,9 @@ def _nested_text(passes: Iterable[Pass], depth: int) -> str:
 
 
 def parse_pass_pipeline(text: str) -> tuple[Pass, ...]:
-    """The passes in the value of `--pass-pipeline`, each with the ops that it is nested under."""
+    """Returns the passes in the value of `--pass-pipeline`, each with the ops that it is nested
+    under.
+    """
     passes: list[Pass] = []
     nest: list[str] = []
     at = 0

@@ -8,4 +8,4 @@ class Progress(Protocol):
 
 
 def silent(step: str, fraction: float | None = None) -> None:
-    """For callers that have nobody to tell."""
+    """Ignores progress, for callers that have nobody to tell."""

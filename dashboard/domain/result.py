@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class Verdict(StrEnum):
-    """In order of precedence: the first that holds is the verdict."""
+    """The verdicts, in order of precedence: the first that holds is the verdict."""
 
     UNTESTABLE = "untestable"
     CRASHES = "crashes"

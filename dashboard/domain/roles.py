@@ -2,7 +2,7 @@ from enum import IntEnum
 
 
 class Role(IntEnum):
-    """Each may do all that those before it may."""
+    """What a person may do. Each may do all that those before it may."""
 
     NOBODY = 0
     PUBLIC = 1  # not signed in, where reading is public

@@ -13,11 +13,14 @@ class Schedule:
     zone: ZoneInfo
 
     def start_of(self, night: date) -> datetime:
-        """A time that the clocks skip comes an hour later. One that they repeat counts once."""
+        """Returns when a night starts.
+
+        A time that the clocks skip comes an hour later. One that they repeat counts once.
+        """
         return datetime.combine(night, self.at, self.zone).astimezone(UTC)
 
     def latest(self, now: datetime) -> date:
-        """The last night whose time has come."""
+        """Returns the last night whose time has come."""
         night = now.astimezone(self.zone).date()
         while self.start_of(night) > now:
             night -= DAY

@@ -17,7 +17,9 @@ def here_document(name: str, text: str) -> str:
 
 
 def pasteable(name: str, program: str, pipelines: Sequence[Pipeline], tools: Tools) -> str:
-    """In a subshell, so that the variables do not outlast it."""
+    """Writes shell text that runs the pipelines in a subshell, so that the variables do not outlast
+    it.
+    """
     runner = PurePosixPath(tools.runner)
     return "\n".join(
         [

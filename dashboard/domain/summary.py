@@ -26,7 +26,10 @@ class Standing:
 
 
 def summarise(standings: Sequence[Standing]) -> str:
-    """`standings` go from the oldest toolchain to the newest."""
+    """Says in a sentence or two where a case is wrong.
+
+    `standings` go from the oldest toolchain to the newest.
+    """
     phrases = []
     was_wrong = False
     for standing in standings:

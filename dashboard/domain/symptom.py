@@ -63,7 +63,10 @@ def symptom_of(case: CaseData, results: Sequence[Result]) -> Symptom | None:
 
 
 def tally(case: CaseData, symptom: Symptom | None, results: Sequence[Result]) -> Tally:
-    """`symptom` is None at the bad end, until it has shown."""
+    """Counts the runs that show the symptom.
+
+    `symptom` is None at the bad end, until it has shown.
+    """
     runs = max(1, *(result.runs for result in results))
     judgement = judge(case, results)
     if symptom and judgement.verdict is not Verdict.AGREES:

@@ -35,7 +35,10 @@ class Decision:
 def suggest(
     state: State, standings: Sequence[Standing], cause: str, twin: int | None, has_issue: bool
 ) -> Decision | None:
-    """`standings` go from the oldest toolchain to the newest. `twin` is an earlier case."""
+    """Proposes a triage decision from the evidence.
+
+    `standings` go from the oldest toolchain to the newest. `twin` is an earlier case.
+    """
     if state not in OPEN or not any(standing.verdict.misbehaves for standing in standings):
         return None
     newest = next(s for s in reversed(standings) if s.verdict is not Verdict.UNTESTABLE)

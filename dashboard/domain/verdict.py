@@ -123,7 +123,10 @@ def _differ_from_expected(case: CaseData, sides: JudgedSides) -> Judgement | Non
 
 
 def _expected_is_whole(case: CaseData, side: Side, output: Output) -> bool:
-    """A reporter who quoted all of the wrong output has quoted all of the right one too."""
+    """Says whether the expected output is all that should be printed, and not a quote.
+
+    A reporter who quoted all of the wrong output has quoted all of the right one too.
+    """
     printed = len(elements(output.data))
     return case.expected_is_pinned or any(
         len(elements(seen.encode())) == printed for seen in side.reported

@@ -27,7 +27,7 @@ class Job(models.Model):
     """Work to be done. This row is the truth: a Celery message only wakes a worker."""
 
     # The names of `job_kinds`, as an enum: Job.Kind.RUN_MANY.
-    Kind: Any = models.TextChoices(
+    Kind: Any = models.TextChoices(  # type: ignore[call-overload]
         "Kind", [(name.upper().replace("-", "_"), name) for name in job_kinds.KINDS]
     )
     Queue = job_kinds.Queue

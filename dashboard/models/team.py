@@ -34,7 +34,7 @@ class Settings(models.Model):
 
 
 class Token(models.Model):
-    """For the API. Only its digest is kept."""
+    """A person's key to the API. Only its digest is kept."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)

@@ -12,11 +12,11 @@ class ToolchainQuerySet(models.QuerySet["Toolchain"]):
         return self.exclude(state=Toolchain.State.REMOVED).defer("manifest", "build_log")
 
     def usable(self) -> "ToolchainQuerySet":
-        """Ready now, or soon."""
+        """Keeps those that are ready now, or soon."""
         return self.listed().exclude(state__in=(Toolchain.State.FAILED, Toolchain.State.BROKEN))
 
     def pinned(self) -> "ToolchainQuerySet":
-        """Those that people chose, on which cases run by default. Bisections build others."""
+        """Keeps those that people chose, on which cases run by default. Bisections build others."""
         return self.usable().filter(pinned=True)
 
     def built(self) -> "ToolchainQuerySet":
@@ -74,14 +74,14 @@ class Toolchain(models.Model):
 
     @property
     def label(self) -> str:
-        """Short enough for a column's heading."""
+        """The spec, short enough for a column's heading."""
         if self.is_built:
             return self.spec[:17]
         return self.spec if len(self.spec) <= 24 else f"{self.spec[:5]}…{self.spec[-18:]}"
 
     @property
     def short_name(self) -> str:
-        """For a sentence, where a release is known by its version."""
+        """The name for a sentence, where a release is known by its version."""
         is_release = self.spec.startswith((Source.DEBIAN, Source.CONDA))
         return self.version if is_release and self.version else self.label
 

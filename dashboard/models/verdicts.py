@@ -93,7 +93,7 @@ class Result(models.Model):
 
     @cached_property
     def data(self) -> result.Result:
-        """Without its commands, which only one page shows."""
+        """The result, without its commands, which only one page shows."""
         failure = self.failure and result.Failure(
             **{**self.failure, "verdict": result.Verdict(self.failure["verdict"])}
         )

@@ -174,7 +174,7 @@ def _is_flag(word: str) -> bool:
 
 
 def _is_options(word: str) -> bool:
-    """Whether the word after a pass can only be that pass's options."""
+    """Says whether the word after a pass can only be that pass's options."""
     return re.match(r"[a-z]\w*(?:-\w+)*=|[a-z]\w*(?:-\w+)+$", word) is not None
 
 

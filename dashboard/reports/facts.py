@@ -42,7 +42,10 @@ def title(segments: Sequence[Segment], body: str) -> str:
 
 
 def issue(body: str) -> int | None:
-    """Only where the report says that it is this issue. Links to others are common."""
+    """Finds the report's issue number, only where the report says that it is this issue.
+
+    Links to others are common.
+    """
     found = re.search(
         r"(?im)^\W{0,4}(?:(?:llvm |upstream )?issue|url|link|source)?\W{0,4}"
         r"https://github\.com/llvm/llvm-project/issues/([0-9]{1,9})\W?$"

@@ -124,7 +124,9 @@ class Flow:
         return self._foreign(tool, arguments, given)
 
     def _unwrapped(self, command: Command) -> tuple[str, list[str], str]:
-        """The tool behind `timeout` and its like, its arguments, and what spoils it if anything."""
+        """Returns the tool behind `timeout` and its like, its arguments, and what spoils it if
+        anything.
+        """
         words, variables = list(command.words), list(command.environment)
         wrappers = []
         while len(words) > 1 and _name(words[0]) in _WRAPPERS | _NOTED_WRAPPERS:
@@ -219,7 +221,10 @@ class Flow:
         return given
 
     def _foreign(self, tool: str, arguments: list[str], given: _Stream | None) -> _Stream | None:
-        """A tool that we do not run. It spoils what it writes, and the pipeline that it is in."""
+        """Handles a tool that we do not run.
+
+        It spoils what it writes, and the pipeline that it is in.
+        """
         message = f"{tool} is not an MLIR tool that Wrongcode runs, so it cannot be replayed."
         in_place = any(re.match(r"-p?i", word) for word in arguments)
         only_looks = tool in _VIEWERS or (tool in _IR_VIEWERS and not (given and given.run))
@@ -276,7 +281,7 @@ class Flow:
 
 
 def _name(path: str) -> str:
-    """Reporters move between folders, so a file is known by its last name."""
+    """Returns a path's last name, by which a file is known, since reporters move between folders."""
     return PurePosixPath(path).name
 
 

@@ -49,7 +49,10 @@ def is_values(line: str) -> bool:
 
 
 def starts_command(line: str, in_code: bool) -> bool:
-    """Prose names tools too, so outside code a line must also look like a command."""
+    """Says whether a line starts a command.
+
+    Prose names tools too, so outside code a line must also look like a command.
+    """
     line = line.strip()
     if PROMPT.match(line) or _SHELL_SYNTAX.match(line):
         return True
@@ -131,7 +134,7 @@ def _next_line(lines: list[str], at: int) -> int:
 
 
 def _take_document(line: str, lines: list[str], shell: ShellText) -> str:
-    """Turn a here-document into a plain redirection, from a file that holds its text."""
+    """Turns a here-document into a plain redirection, from a file that holds its text."""
     opening = _HEREDOC.search(line)
     if not opening:
         return line
@@ -152,7 +155,7 @@ class _Scanner:
     depth: int = 0
 
     def read(self, line: str) -> tuple[str, str]:
-        """The line without its comment, and the comment."""
+        """Returns the line without its comment, and the comment."""
         for token in _UNQUOTED_TOKEN.finditer(line):
             text = token[0]
             if self.quote:

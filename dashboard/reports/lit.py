@@ -52,7 +52,7 @@ def _substituted(text: str, definitions: dict[str, str]) -> str:
 
 
 def checks(text: str, arguments: Sequence[str]) -> Checks:
-    """The directives in `text` that FileCheck would use with these arguments."""
+    """Returns the directives in `text` that FileCheck would use with these arguments."""
     prefixes: list[str] = []
     flags = set()
     words = iter(arguments)
@@ -74,7 +74,7 @@ def checks(text: str, arguments: Sequence[str]) -> Checks:
 
 
 def without_directives(program: str) -> str:
-    """The program alone. Its RUN and CHECK lines live on as pipelines and checks."""
+    """Returns the program alone. Its RUN and CHECK lines live on as pipelines and checks."""
     lines = program.split("\n")
     if not any(map(_SCRIPT.match, lines)):
         return program

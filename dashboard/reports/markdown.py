@@ -40,7 +40,7 @@ def regions(body: str) -> Iterator[Region]:
 
 
 def inline_pieces(paragraph: str) -> Iterator[tuple[str, bool]]:
-    """The paragraph in pieces, each with whether it is inline code."""
+    """Splits the paragraph in pieces, each with whether it is inline code."""
     if "`" not in paragraph:
         yield paragraph, False
         return
@@ -59,7 +59,7 @@ def _html_as_markdown(body: str) -> str:
 
 
 def _with_tidy_fences(lines: list[str]) -> Iterator[str]:
-    """Give each fence a line of its own, at the margin, as its writer meant it."""
+    """Gives each fence a line of its own, at the margin, as its writer meant it."""
     fence, quoted = "", False
     for line in lines:
         margin = _QUOTE_OR_BULLET.match(line)

@@ -60,7 +60,7 @@ def _program_of(
 
 
 def _names(segments: Sequence[Segment], at: int, flow: Flow) -> set[str]:
-    """The file names that the words just before a program, or a `cat`, give it."""
+    """Returns the file names that the words just before a program, or a `cat`, give it."""
     if at - 1 in flow.shown:
         return {flow.shown[at - 1]}
     return set(_FILE.findall(_label(segments, at)))

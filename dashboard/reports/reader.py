@@ -85,7 +85,7 @@ def read_letter(letter: Letter) -> Reading:
 
 
 def read_pipeline(text: str, warn: Warn) -> Run:
-    """The one pipeline in commands that a person typed into a form."""
+    """Returns the one pipeline in commands that a person typed into a form."""
     body = clean(text)
     flow = _flow(_segments(f"#!/bin/sh\n{body}"), body, warn)
     if flow.problems:

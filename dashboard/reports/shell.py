@@ -199,7 +199,7 @@ def _parse(text: str) -> Node:
 
 
 def _joined(pieces: list[list[str]]) -> list[str]:
-    """Words written with no space between them: the last of one piece joins the next's first."""
+    """Joins words written with no space between them: the last of one piece joins the next's first."""
     words: list[str] = []
     for piece in filter(None, pieces):
         words[-1:] = ["".join(words[-1:]) + piece[0], *piece[1:]]

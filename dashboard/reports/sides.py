@@ -51,7 +51,9 @@ class SideReader:
             self._add(run.pipeline, run.position, run.checks)
 
     def read(self, compared_with: str = "") -> tuple[tuple[Side, ...], str]:
-        """The sides, and the expected output: that of a script's diff, or one pipeline's stated one."""
+        """Returns the sides, and the expected output: that of a script's diff, or one pipeline's
+        stated one.
+        """
         if not self.sides:
             return (), ""
         self._attach_outputs()
@@ -80,7 +82,7 @@ class SideReader:
             self.starts.append((position, index))
 
     def add_variations(self) -> None:
-        """Add the pipelines that the report gives only in words."""
+        """Adds the pipelines that the report gives only in words."""
         spelled, starts = self._pipelines, dict(self.starts)
         base = None
         for position, segment in enumerate(self.segments):
@@ -104,7 +106,10 @@ class SideReader:
                     self.from_words.add(len(self.sides) - 1)
 
     def _attach_outputs(self) -> None:
-        """Outputs belong to the runs just before them, unless their words say otherwise."""
+        """Gives each output to its side.
+
+        Outputs belong to the runs just before them, unless their words say otherwise.
+        """
         starting: dict[int, list[int]] = {}
         for position, index in self.starts:
             starting.setdefault(position, []).append(index)
@@ -173,7 +178,7 @@ class SideReader:
                 self.warn(f"Could not tell which pipeline printed “{segment.text[:40]}”.")
 
     def _label(self, position: int) -> str:
-        """The words that lead up to a segment."""
+        """Returns the words that lead up to a segment."""
         before = self.segments[position - 1] if position else None
         if (
             before is None
@@ -188,7 +193,7 @@ class SideReader:
         return label
 
     def _tail(self, position: int) -> str:
-        """The words that go on about an output: ", as it should", "This is wrong."."""
+        """Returns the words that go on about an output: ", as it should", "This is wrong."."""
         after = self.segments[position + 1] if position + 1 < len(self.segments) else None
         if after is None or after.part is not Part.PROSE:
             return ""
@@ -202,7 +207,10 @@ class SideReader:
         return re.split(r"\b(?:and|but|while|whereas|instead)\b|;", sentence)[0]
 
     def _expected(self) -> str:
-        """Only a statement that is whole, and that contradicts no other, can decide a verdict."""
+        """Finds the expected output.
+
+        Only a statement that is whole, and that contradicts no other, can decide a verdict.
+        """
         stated = [text for text, _ in self.expectations]
         side = self.sides[0]
         if stated and any("..." in text or "…" in text for text in stated):

@@ -29,5 +29,5 @@ def clean(text: str) -> str:
 
 
 def identity(text: str) -> str:
-    """The same for one report however it was saved."""
+    """Returns a digest that is the same for one report however it was saved."""
     return hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()

@@ -48,7 +48,7 @@ _CANNOT_RUN = re.compile(
 def variations(
     sentence: str, base: Pipeline, known: Sequence[Pipeline], warn: Warn
 ) -> Iterator[Pipeline]:
-    """What the sentence makes of `base`. `known` are the pipelines that were spelled out."""
+    """Yields what the sentence makes of `base`. `known` are the pipelines that were spelled out."""
     if _CANNOT_RUN.search(sentence):
         return
     mentioned = {str(step) for pipeline in known for step in pipeline.passes}

@@ -67,7 +67,7 @@ def claim_in(text: str) -> Claim:
 
 
 def is_expectation(label: str) -> bool:
-    """Whether the output after these words is what should be printed, and not what was."""
+    """Says whether the output after these words is what should be printed, and not what was."""
     expectations = list(_EXPECTATION.finditer(_NOT_EXPECTED.sub("", label)))
     last = expectations[-1] if expectations else None
     return last is not None and not _OBSERVATION.search(last.string, last.end())
@@ -84,7 +84,7 @@ def claims_by_ordinal(text: str) -> Iterator[tuple[int, Claim]]:
 
 
 def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:
-    """The one pipeline that words such as "without `--cse`" or "second command" pick out."""
+    """Returns the one pipeline that words such as "without `--cse`" or "second command" pick out."""
     if ordinal := re.search(rf"\b({_ORDINAL}) (?:command|pipeline|run|one|output)", label, re.I):
         index = _ORDINALS[ordinal[1].lower()]
         return index % len(pipelines) if index < len(pipelines) else None
@@ -103,6 +103,6 @@ def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:
 
 
 def plain_and_extended(pipelines: Sequence[Pipeline]) -> tuple[int, int] | None:
-    """Of two pipelines, which is the other with more passes."""
+    """Orders two pipelines, if one is the other with more passes."""
     pairs = ((0, 1), (1, 0)) if len(pipelines) == 2 else ()
     return next(((a, b) for a, b in pairs if extends(pipelines[b], pipelines[a])), None)

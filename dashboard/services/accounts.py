@@ -75,7 +75,7 @@ def invite(name: str, role: Role) -> User:
 
 @transaction.atomic
 def set_role(user: User, role: Role) -> None:
-    """NOBODY shuts the account, and keeps its name in timelines."""
+    """Gives a person a role. NOBODY shuts the account, and keeps its name in timelines."""
     admins = list(User.objects.select_for_update().filter(is_superuser=True, is_active=True))
     if admins == [user] and role is not Role.ADMIN:
         raise InputError(f"{user} is the only admin. Make another first.")
@@ -85,7 +85,10 @@ def set_role(user: User, role: Role) -> None:
 
 
 def count_try(name: str) -> bool:
-    """Whether this name may try a password now. Counted first, so that many at once gain nothing."""
+    """Counts a try at a password, and says whether it is allowed.
+
+    Counting first means that many at once gain nothing.
+    """
     recent = SignInTry.objects.filter(name=name, created__gt=timezone.now() - TRIES_LAST)
     this = SignInTry.objects.create(name=name)
     if is_over := recent.count() > MAX_TRIES:

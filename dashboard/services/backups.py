@@ -29,7 +29,7 @@ FORMAT = "wrongcode backup 1"
 
 
 def back_up(path: Path, progress: Progress) -> int:
-    """Safe while the site runs. The file is whole or absent. Returns the number of rows."""
+    """Fills an empty home from a backup: all of it or nothing. Returns the number of rows."""
     [migration] = MigrationExecutor(connection).loader.graph.leaf_nodes("dashboard")
     draft, count = path.with_name(f".{path.name}.part"), 0
     draft.touch(0o600)  # it holds password hashes and the webhook
@@ -107,7 +107,7 @@ def _as_text(value: Any) -> str:
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
-    """Not `atomic`, which on SQLite would keep every writer waiting."""
+    """Reads the database as of one moment. On SQLite, `atomic` would keep every writer waiting."""
     is_sqlite = connection.vendor == "sqlite"
     with connection.cursor() as cursor:
         cursor.execute("BEGIN" if is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ")

@@ -36,12 +36,12 @@ class Stretch:
         return self._turned(bisect_right(self.starts, commit.position) - 1)
 
     def span(self, index: int) -> tuple[int, int]:
-        """The first and last place of one build's commits."""
+        """Returns the first and last place of one build's commits."""
         at = self._turned(index)
         return self.starts[at], self.starts[at + 1] - 1 if at + 1 < len(self.starts) else self.last
 
     def between(self, good: int, bad: int) -> tuple[int, int]:
-        """The first and last place at which the change can be."""
+        """Returns the first and last place at which the change can be."""
         if self.is_fix:
             return self.span(bad)[1] + 1, self.span(max(good, 0))[0]
         return self.span(good)[1] + 1 if good >= 0 else self.first, self.span(bad)[0]
@@ -58,7 +58,7 @@ class Stretch:
 
     @cached_property
     def probes(self) -> dict[int, list[Probe]]:
-        """In the order in which the builds were first probed."""
+        """The probes by build, in the order in which the builds were first probed."""
         grouped: dict[int, list[Probe]] = {}
         for probe in self.bisection.probes.select_related("commit", "toolchain", "user").defer(
             "toolchain__manifest"
@@ -106,7 +106,7 @@ def _evidence(probes: list[Probe]) -> pure.Evidence:
 
 
 def caveats(stretch: Stretch, found: pure.Found) -> list[str]:
-    """What a person should know before trusting the answer."""
+    """Returns what a person should know before trusting the answer."""
     notes = []
     evidence = stretch.search.evidence
     edges = [[p for p in stretch.probes.get(i, []) if p.toolchain] for i in (found.good, found.bad)]
@@ -147,7 +147,10 @@ def caveats(stretch: Stretch, found: pure.Found) -> list[str]:
 
 
 def git_log(stretch: Stretch) -> str:
-    """For `git bisect replay`. A build's mark goes to that one of its commits which says most."""
+    """Writes a log for `git bisect replay`.
+
+    A build's mark goes to that one of its commits which says most.
+    """
     words = {pure.Mark.GOOD: "good", pure.Mark.BAD: "bad"}
     if stretch.is_fix:
         words = {pure.Mark.GOOD: "new", pure.Mark.BAD: "old"}

@@ -39,7 +39,10 @@ class Ends:
 
 
 def propose(case: Case, find: str) -> Ends:
-    """The ends that what is known suggests. An empty old end of a cause means: step back."""
+    """Returns the ends that what is known suggests.
+
+    An empty old end of a cause means: step back.
+    """
     cells = case.cells.filter(toolchain__commit__position__isnull=False).select_related(
         "toolchain__commit"
     )
@@ -60,7 +63,10 @@ def propose(case: Case, find: str) -> Ends:
 
 
 def estimate_builds(find: str, ends: Ends) -> int | None:
-    """At most, unless builds are broken or the search steps far back. None if the ends are unknown."""
+    """Estimates the most builds, unless some are broken or the search steps far back.
+
+    None if the ends are unknown.
+    """
     old, new = (
         commits.head() if n == settings.BRANCH else commits.by_hash(n) for n in astuple(ends)
     )
@@ -81,7 +87,7 @@ def typical_build() -> timedelta:
 def create(
     case: Case, find: str, old: str = "", new: str = "", user: User | None = None
 ) -> Bisection:
-    """Or the one that is already running with these ends."""
+    """Stores a new bisection, or returns the one that is already running with these ends."""
     if find not in Bisection.Find.values:
         raise InputError("A bisection finds the cause or the fix.")
     ends = {"asked_old": old and check_revision(old), "asked_new": new and check_revision(new)}
@@ -161,7 +167,10 @@ def reject(bisection: Bisection) -> None:
 
 @transaction.atomic
 def mark(probe: Probe, word: str, user: User | None) -> None:
-    """An empty word takes a mark back. The search goes on from what is then known."""
+    """Records a person's word on a probe.
+
+    An empty word takes a mark back. The search goes on from what is then known.
+    """
     if word not in ("", *pure.Mark):
         raise InputError("A probe is marked good, bad or skip.")
     probe.bisection.probes.filter(commit=probe.commit).exclude(mark="").delete()
@@ -182,7 +191,9 @@ def may_build(bisection: Bisection) -> bool:
 
 
 def keep_to_this_machine(bisection: Bisection) -> None:
-    """Or a difference between two CPUs would be blamed on a commit."""
+    """Ties a bisection to this kind of machine, so that a difference between CPUs is not blamed on
+    a commit.
+    """
     if bisection.machine not in ("", settings.MACHINE):
         raise InputError(
             f"It began on another kind of machine ({bisection.machine}). Start another."
@@ -222,7 +233,10 @@ def record_probe(
 
 
 def candidates(stretch: Stretch, found: pure.Found) -> list[Commit]:
-    """A commit that changes no build input cannot be the one."""
+    """Lists the commits that may hold the change.
+
+    A commit that changes no build input cannot be the one.
+    """
     return list(
         stretch.commits(*stretch.between(found.good, found.bad)).exclude(changes_inputs=False)
     )

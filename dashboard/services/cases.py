@@ -38,7 +38,10 @@ def create(reading: Reading, report: Report | None = None, user: User | None = N
 
 @transaction.atomic
 def edit(case: Case, reading: Reading, based_on: int, user: User | None = None) -> Case:
-    """`based_on` is the number of the revision that the editor was looking at."""
+    """Saves an edit of a case.
+
+    `based_on` is the number of the revision that the editor was looking at.
+    """
     case = locked(case)
     if case.current.number != based_on:
         raise InputError(
@@ -61,7 +64,10 @@ def revise(
     warnings: Sequence[str] = (),
     problems: Sequence[Problem] = (),
 ) -> Case:
-    """A new revision, if anything differs. Results stay with the revision that produced them."""
+    """Makes a new revision, if anything differs.
+
+    Results stay with the revision that produced them.
+    """
     case = locked(case)
     unchanged = replace(data, varies=case.varies) == case.current.data
     if not unchanged or [asdict(problem) for problem in problems] != case.current.problems:
@@ -95,7 +101,10 @@ def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
 
 @transaction.atomic
 def pin_expected(case: Case, text: str, based_on: int, user: User | None) -> Case:
-    """An empty text takes the expected output away."""
+    """Makes a text the output that every pipeline must print.
+
+    An empty text takes the expected output away.
+    """
     case = runnable(locked(case))
     if case.current.number != based_on:
         raise InputError("Someone else changed this case meanwhile. Look again, then pin.")

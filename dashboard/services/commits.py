@@ -17,7 +17,7 @@ def head() -> Commit | None:
 
 
 def by_hash(prefix: str) -> Commit | None:
-    """The one stored commit that starts so, if there is exactly one."""
+    """Returns the one stored commit that starts so, if there is exactly one."""
     if not re.fullmatch(r"[0-9a-f]{7,40}", prefix):
         return None
     found = Commit.objects.filter(hash__gte=prefix, hash__lte=prefix.ljust(40, "f"))[:2]
@@ -30,7 +30,10 @@ def store(data: CommitData) -> Commit:
 
 
 def load(newest_first: Iterator[CommitData]) -> int:
-    """Reads only as far back as the first commit that is already placed. Returns the number new."""
+    """Stores the branch's new commits.
+
+    Reads only as far back as the first commit that is already placed. Returns the number new.
+    """
     new: list[CommitData] = []
     base = None
     while base is None and (batch := list(islice(newest_first, 500 if not new else BATCH))):
@@ -62,7 +65,7 @@ def _insert(rows: Iterable[tuple[int, CommitData]]) -> None:
 
 @transaction.atomic
 def record_changes(old: Commit, new: Commit, changing: set[str]) -> None:
-    """Of the commits after `old`, up to `new`, these change a build input."""
+    """Marks which of the commits after `old`, up to `new`, change a build input."""
     Commit.objects.filter(position__gt=old.place, position__lte=new.place).update(
         changes_inputs=False
     )

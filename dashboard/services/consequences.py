@@ -76,7 +76,10 @@ def corrected(verdict: Verdict, more: Sequence[data.Result]) -> Verdict:
 
 
 def _lock(revisions: Sequence[Revision]) -> dict[int | None, Case]:
-    """Their cases, by current revision. Always in one order, so that two batches cannot deadlock."""
+    """Locks their cases, in one order so that two batches cannot deadlock.
+
+    Returns them by current revision.
+    """
     found = Case.objects.filter(pk__in=[revision.case_id for revision in revisions]).order_by("pk")
     return {case.revision_id: case for case in found.select_for_update(no_key=True)}
 

@@ -38,7 +38,7 @@ def request(
 
 
 def follow_up(case: Case, verdict: Verdict) -> None:
-    """A revision is explained once on its own, when it first misbehaves."""
+    """Queues an explanation when a revision first misbehaves, and only then."""
     if verdict.misbehaves and case.explanation_id is None:
         tried = case.jobs.filter(kind=job_kinds.Explain.name, created__gte=verdict.revision.created)
         if not tried.exists():
@@ -57,7 +57,7 @@ def misbehaving(verdict: Verdict) -> Verdict:
 
 
 def stored(verdict: Verdict) -> Explanation | None:
-    """Of this verdict, or of an earlier one that had the same to explain."""
+    """Finds the explanation of this verdict, or of an earlier one that had the same to explain."""
     alike = Explanation.objects.filter(
         verdict__revision=verdict.revision_id,
         verdict__toolchain=verdict.toolchain_id,
@@ -99,7 +99,7 @@ def record_reduction(
     ops_after: int,
     is_finished: bool,
 ) -> Reduction:
-    """Unless an earlier try got further."""
+    """Stores a reduction, unless an earlier try got further."""
     earlier = Reduction.objects.filter(explanation=explanation).first()
     if earlier and (earlier.ops_after, not earlier.is_finished) < (ops_after, not is_finished):
         return earlier
@@ -115,7 +115,7 @@ def record_reduction(
 
 
 def duplicates(case: Case) -> list[tuple[Case, str]]:
-    """Other cases that may be the same bug, the likeliest first, each with the reason."""
+    """Lists other cases that may be the same bug, the likeliest first, each with the reason."""
     found: dict[Case, str] = {}
     others = Case.objects.exclude(pk=case.pk).order_by("pk")
     digests = Reduction.objects.filter(explanation__verdict__revision=case.revision_id).values(

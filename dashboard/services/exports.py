@@ -17,7 +17,7 @@ _HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind")
 
 
 def export_of(verdict: Verdict) -> Export:
-    """From the reduced form, where there is one."""
+    """Gathers what an export says, from the reduced form, where there is one."""
     if verdict.kind == result.Verdict.UNTESTABLE:
         raise InputError(f"It cannot be checked on {verdict.toolchain.label}. {verdict.reason}")
     explanation, toolchain = explanations.stored(verdict), verdict.toolchain

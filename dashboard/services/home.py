@@ -24,7 +24,7 @@ def migrate() -> None:
 
 @transaction.atomic
 def set_up() -> User:
-    """On a home's first `up`: an admin, the default toolchains and the examples. Returns the admin.
+    """Gives a new home an admin, the default toolchains and the examples. Returns the admin.
 
     A home in which commands have already stored cases or toolchains keeps to those.
     """

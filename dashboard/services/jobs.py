@@ -84,7 +84,10 @@ def claim_next(among: Q, worker: str) -> Job | None:
 
 
 def claim(pk: int, worker: str) -> Job | None:
-    """Two workers can pick the same job. The condition in the UPDATE lets one of them have it."""
+    """Claims a job.
+
+    Two workers can pick the same one: the condition in the UPDATE lets one of them have it.
+    """
     with transaction.atomic():
         won = Job.objects.filter(pk=pk, state=Job.State.QUEUED).update(
             state=Job.State.RUNNING,
@@ -107,13 +110,16 @@ def report(job: Job) -> None:
 
 
 def set_subject(job: Job, toolchain: Toolchain) -> None:
-    """So that the job's page leads on to what it found."""
+    """Links a job to the toolchain that it found, so that its page leads there."""
     Job.objects.filter(pk=job.pk).update(toolchain=toolchain)
 
 
 @contextmanager
 def finishing(job: Job) -> Iterator[None]:
-    """What is written inside counts only if the job ends with it, and is still this worker's."""
+    """Ends a job in a transaction.
+
+    What is written inside counts only if the job ends with it, and is still this worker's.
+    """
     with transaction.atomic():
         _end(job, Job.State.DONE, error="")
         yield
@@ -142,7 +148,7 @@ def cancel(job: Job) -> None:
 
 
 def release(workers: list[str]) -> None:
-    """Put back the jobs of workers that were stopped on purpose. That is not a failure."""
+    """Puts back the jobs of workers that were stopped on purpose. That is not a failure."""
     running = Job.objects.filter(state=Job.State.RUNNING, worker__in=workers)
     running.update(state=Job.State.QUEUED, due=timezone.now(), step="", fraction=None)
     Worker.objects.filter(name__in=workers).delete()
@@ -186,7 +192,7 @@ def _end(job: Job, state: Job.State, **fields: Any) -> None:
 
 
 def _gave_up(job: Job, error: str) -> None:
-    """Whatever waits on a job must not look as if it still did."""
+    """Fails whatever waited on a job, so that it does not look as if it still did."""
     if job.kind == job_kinds.Install.name:
         installing = Toolchain.objects.filter(jobs=job, state=Toolchain.State.INSTALLING)
         installing.update(state=Toolchain.State.FAILED, error=error)

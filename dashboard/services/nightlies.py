@@ -17,7 +17,10 @@ State = Nightly.State
 
 
 def configure(team: Settings) -> None:
-    """A changed schedule starts with its next night, not with one that has passed."""
+    """Saves the settings.
+
+    A changed schedule starts with its next night, not with one that has passed.
+    """
     old = Settings.current()
     if (old.nightly_is_on, old.schedule) != (team.nightly_is_on, team.schedule):
         team.scheduled_since = timezone.now()
@@ -30,7 +33,10 @@ def running() -> Nightly | None:
 
 @transaction.atomic
 def start(spec: str = "", user: User | None = None, night: date | None = None) -> Nightly:
-    """Or gives the one that is running. Without a spec, it runs on what the settings say."""
+    """Starts a nightly, or gives the one that is running.
+
+    Without a spec, it runs on what the settings say.
+    """
     team = Settings.current()
     spec = spec or team.nightly_toolchain
     if spec:
@@ -44,7 +50,10 @@ def start(spec: str = "", user: User | None = None, night: date | None = None) -
 
 @transaction.atomic
 def start_if_due(now: datetime) -> None:
-    """Only the latest night is ever due, so downtime costs one catch-up."""
+    """Starts the scheduled nightly when its time has come.
+
+    Only the latest night is ever due, so downtime costs one catch-up.
+    """
     team = (
         Settings.objects.select_for_update().filter(nightly_is_on=True).first()
     )  # one scheduler at a time
@@ -110,7 +119,7 @@ def _end(nightly: Nightly, state: Nightly.State) -> None:
 
 
 def _bisect(nightly: Nightly, found: Change) -> None:
-    """Between the two nights, if both were builds of the tracked branch."""
+    """Bisects a change between the two nights, if both were builds of the tracked branch."""
     assert found.before and nightly.toolchain
     old, new = (
         t.commit if t.is_built else None for t in (found.before.toolchain, nightly.toolchain)

@@ -24,7 +24,7 @@ def request_daily() -> None:
 
 
 def prune() -> dict[str, int]:
-    """Returns how many rows of each kind it touched."""
+    """Drops old output, and returns how many rows of each kind it touched."""
     now = timezone.now()
     old = now - timedelta(days=settings.KEEP_DAYS)
     Session.objects.filter(expire_date__lt=now).delete()

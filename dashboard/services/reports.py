@@ -35,7 +35,7 @@ def read(report: Report) -> Reading:
 
 
 def existing_case(report: Report, reading: Reading) -> Case | None:
-    """The case that this report already is, even if it came by another road before."""
+    """Returns the case that this report already is, even if it came by another road before."""
     if case := Case.objects.filter(report=report).first():
         return case
     for case in Case.objects.filter(issue=reading.issue) if reading.issue else ():
@@ -48,7 +48,7 @@ def existing_case(report: Report, reading: Reading) -> Case | None:
 
 @transaction.atomic
 def save(report: Report, reading: Reading, user: User | None = None) -> tuple[Case, bool]:
-    """The report's case, and whether it is new."""
+    """Saves a report as a case. Returns the case, and whether it is new."""
     Report.objects.select_for_update().only("pk").get(pk=report.pk)  # two may save at once
     if case := existing_case(report, reading):
         return case, False

@@ -22,7 +22,7 @@ def request(
     user: User | None = None,
     priority: Job.Priority = Job.Priority.CLICK,
 ) -> list[Job]:
-    """Queue the case on these toolchains, or on all. A run waits for its toolchain's install."""
+    """Queues the case on these toolchains, or on all. A run waits for its toolchain's install."""
     return [
         jobs.enqueue(
             job_kinds.Run(again),
@@ -49,7 +49,7 @@ def request_many(
     user: User | None = None,
     priority: Job.Priority = Job.Priority.BACKGROUND,
 ) -> None:
-    """In batches, which share their start-up."""
+    """Queues many cases in batches, which share their start-up."""
     after = _install_of(toolchain)
     for numbers in batches(chosen):
         jobs.enqueue(
@@ -62,7 +62,7 @@ def request_many(
 
 
 def request_missing(toolchain: Toolchain, user: User | None = None) -> None:
-    """Queue every watched case that has no verdict on this toolchain."""
+    """Queues every watched case that has no verdict on this toolchain."""
     missing = Case.objects.filter(watched=True).exclude(cells__toolchain=toolchain)
     request_many(missing, toolchain, user)
 
@@ -78,7 +78,7 @@ def current_revisions(numbers: Sequence[int]) -> list[Revision]:
 
 
 def request_more_runs(chosen: Sequence[Verdict]) -> None:
-    """A case that has turned out to vary needs more runs wherever it seemed steady."""
+    """Runs a case that has turned out to vary again, more often, wherever it seemed steady."""
     varying = [v.revision.case_id for v in chosen if v.kind == result.Verdict.UNSTABLE]
     cells = Cell.objects.filter(case__in=varying, toolchain__state=Toolchain.State.READY)
     for cell in cells.filter(toolchain__pinned=True).select_related("case", "verdict", "toolchain"):

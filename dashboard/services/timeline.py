@@ -14,12 +14,15 @@ def note(
     url: str = "",
     kind: Event.Kind = Event.Kind.NOTE,
 ) -> Event:
-    """`text` follows the actor's name: "added it"."""
+    """Adds a line to a case's timeline. `text` follows the actor's name: "added it"."""
     return Event.objects.create(case=case, text=text, user=user, url=url, kind=kind)
 
 
 def newest() -> int:
-    """Marks what a page showed, so that a later change can be told from one that was seen."""
+    """Returns the newest event's number.
+
+    It marks what a page showed, so that a later change can be told from it.
+    """
     return int(Event.objects.aggregate(newest=Max("pk"))["newest"] or 0)
 
 

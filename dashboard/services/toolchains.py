@@ -18,7 +18,7 @@ STAND_INS = {"debian:19": "conda:19.1.7"}
 
 
 def named(text: str) -> Toolchain:
-    """The row for a spec. One that this home has never had starts as removed."""
+    """Returns the row for a spec. One that this home has never had starts as removed."""
     spec = Spec.parse(text)
     defaults = {"state": Toolchain.State.REMOVED, "rank": _rank(spec.name)}
     return Toolchain.objects.get_or_create(spec=str(spec), defaults=defaults)[0]
@@ -46,7 +46,10 @@ def known(text: str) -> Toolchain:
 
 
 def check_may_use(spec: Spec, user: User) -> None:
-    """A folder's programs run on the server, so naming one is as good as a shell there."""
+    """Refuses a `path:` toolchain to all but admins.
+
+    A folder's programs run on the server, so naming one is as good as a shell there.
+    """
     if spec.source is Source.PATH and not user.is_superuser:
         raise InputError("Only an admin can add a path: toolchain.")
 
@@ -54,7 +57,10 @@ def check_may_use(spec: Spec, user: User) -> None:
 def add_commit(
     revision: str, user: User | None, case: Case | None = None, *, run: bool = False
 ) -> Job:
-    """Only a worker can ask git what a revision means. It then builds it and runs `case` on it."""
+    """Queues a job that resolves a revision, builds it and runs `case` on it.
+
+    Only a worker can ask git.
+    """
     spec = str(Spec.parse(f"{Source.COMMIT}:{revision}"))
     return jobs.enqueue(job_kinds.Resolve(spec, run), case=case, user=user)
 
@@ -86,7 +92,7 @@ def add(
 
 @transaction.atomic
 def install_anew(toolchain: Toolchain) -> None:
-    """Whatever is to run on it waits for that."""
+    """Installs a toolchain again. Whatever is to run on it waits for that."""
     record_evicted([toolchain])
     install = installing(add(toolchain.spec, pinned=False))
     toolchain.jobs.active().filter(queue=Job.Queue.RUN).update(after=install)
@@ -155,7 +161,7 @@ def place(release: Toolchain, branch_point: Commit) -> None:
 
 @transaction.atomic
 def forget(toolchain: Toolchain) -> None:
-    """Take it off the pages. Its verdicts stay, and show again if it comes back."""
+    """Takes it off the pages. Its verdicts stay, and show again if it comes back."""
     Toolchain.objects.filter(pk=toolchain.pk).update(
         state=Toolchain.State.REMOVED, is_shared=False, architecture=""
     )
@@ -170,7 +176,10 @@ def remove(toolchain: Toolchain, user: User | None = None) -> None:
 
 
 def _rank(version: str, commit: Commit | None = None) -> str:
-    """Main calls itself 22.0.0git between the branches for 21.1 and 22.1, so versions sort both."""
+    """Returns a toolchain's place in history, as text that sorts.
+
+    Main calls itself 22.0.0git between the branches for 21.1 and 22.1, so versions sort both.
+    """
     numbers = re.match(r"(\d+)(?:\.(\d+)\.(\d+))?", version)
     rank = ".".join(part.zfill(3) for part in numbers.groups("999")) if numbers else "999"
     return f"{rank}.{commit.position or 0:09}" if commit else rank

@@ -40,7 +40,7 @@ def decide(case: Case, decision: Decision, user: User | None, seen: int | None =
 
 
 def reopen(case: Case, verdict: Verdict) -> None:
-    """If it is fixed. The caller holds the case's lock."""
+    """Reopens a case, if it is fixed. The caller holds the case's lock."""
     if case.state == State.FIXED:
         text = f"reopened it: {verdict.kind} on {verdict.toolchain.label}"
         timeline.note(case, text, kind=Event.Kind.STATE)
@@ -119,7 +119,10 @@ def _set_state(case: Case, state: State, reason: str = "", original: Case | None
 
 
 def _fixed_from(case: Case) -> str:
-    """Toolchains from before the fix are still wrong, and must not reopen it."""
+    """Returns the rank from which a wrong verdict reopens a case.
+
+    Toolchains from before the fix are still wrong, and must not reopen it.
+    """
     cells = list(case.cells.select_related("toolchain").defer("toolchain__manifest"))
     wrong = max((cell.toolchain.rank for cell in cells if cell.misbehaves), default="")
     good = [cell.toolchain.rank for cell in cells if cell.is_good and cell.toolchain.rank > wrong]

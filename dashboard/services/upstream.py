@@ -19,7 +19,9 @@ UNCHECKED = Problem("It was imported from the saved search. Check what was under
 
 
 def refresh(progress: Progress) -> list[str]:
-    """One request at a time, and none after a refusal, as GitHub asks. Returns notes."""
+    """Imports the saved search and refreshes issues' states, one request at a time and none after a
+    refusal, as GitHub asks. Returns notes.
+    """
     notes = []
     try:
         if (query := Settings.current().github_search) and (count := _import(query, progress)):
@@ -60,7 +62,9 @@ def _import(query: str, progress: Progress) -> int:
 
 
 def _refresh_states(progress: Progress) -> None:
-    """The longest unchecked first, so that under a rate limit each gets its turn."""
+    """Refreshes linked issues, the longest unchecked first, so that under a rate limit each gets
+    its turn.
+    """
     linked = Case.objects.filter(watched=True, issue__isnull=False).values_list("issue")
     rows = linked.annotate(etag=Min("issue_etag"), checked=Min("issue_checked"))
     issues = list(rows.order_by(F("checked").asc(nulls_first=True), "issue"))

@@ -41,7 +41,7 @@ def remove(variant: Variant, user: User | None) -> None:
 
 
 def _run_again(revision: Revision, user: User | None) -> None:
-    """Wherever the case did not run unchanged, the answer may now be another."""
+    """Runs the case again wherever it did not run unchanged, since the answer may now be another."""
     Revision.objects.filter(pk=revision.pk).update(variants_changed=timezone.now())
     cells = revision.case.cells.filter(toolchain__state=Toolchain.State.READY)
     affected = cells.filter(is_adapted=True) | cells.filter(kind=Verdict.UNTESTABLE)

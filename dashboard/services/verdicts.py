@@ -39,7 +39,7 @@ class Stored:
     worked: Verdict | None = None  # adapted, and testable
 
     def answer(self, *, may_adapt: bool = True) -> Verdict | None:
-        """The one that still answers the question."""
+        """Returns the verdict that still holds, if any does."""
         verdict = self.unchanged
         if verdict and may_adapt and verdict.kind == UNTESTABLE:
             verdict = self.adapted
@@ -65,7 +65,7 @@ def stored(revisions: Sequence[Revision], toolchain: Toolchain) -> dict[int, Sto
 
 
 def needs_more_runs(verdict: Verdict, case: Case) -> bool:
-    """Whether it rests on fewer runs than the case has since turned out to need."""
+    """Says whether it rests on fewer runs than the case has since turned out to need."""
     return verdict.kind in _NEEDS_EVERY_RUN and verdict.plain_runs < plain_runs(case.varies)
 
 

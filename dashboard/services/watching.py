@@ -19,7 +19,10 @@ class Before:
 
 
 def before(nightly: Nightly, revisions: Sequence[Revision]) -> dict[int, Before]:
-    """By revision. One that no nightly has tested is held against its nearest other verdict."""
+    """Returns what each revision did before tonight.
+
+    One that no nightly has tested is held against its nearest other verdict.
+    """
     assert nightly.toolchain
     rank = nightly.toolchain.rank
     by_id = {revision.pk: revision for revision in revisions}

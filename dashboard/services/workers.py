@@ -17,7 +17,10 @@ def seen(name: str, queue: str) -> None:
 
 
 def forget_the_replaced() -> None:
-    """A silent worker stays listed for a day, or until another has started in its place."""
+    """Deletes the rows of workers that are gone.
+
+    A silent worker stays listed for a day, or until another has started in its place.
+    """
     everyone = list(Worker.objects.all())
     for old in (worker for worker in everyone if worker.is_silent):
         is_replaced = any(new.queue == old.queue and new.started > old.seen for new in everyone)
@@ -26,7 +29,7 @@ def forget_the_replaced() -> None:
 
 
 def missing() -> list[str]:
-    """In words."""
+    """Says in words which workers are missing or silent."""
     everyone = list(Worker.objects.all())
     served = {worker.queue for worker in everyone if not worker.is_silent}
     said = [f"No worker serves the {q} queue." for q in Job.Queue.values if q not in served]

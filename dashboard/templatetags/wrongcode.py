@@ -83,5 +83,5 @@ def nav(context: template.RequestContext, route: str, text: str) -> SafeString:
 
 @register.filter
 def breakable(spec: str) -> SafeString:
-    """A toolchain's spec that may wrap after its colon."""
+    """Returns a toolchain's spec that may wrap after its colon."""
     return format_html("{}{}<wbr>{}", *spec.partition(":"))

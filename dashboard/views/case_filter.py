@@ -64,12 +64,15 @@ class CaseFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     @property
     def cases(self) -> QuerySet[Case]:
-        """None, if a filter cannot be read: ignoring it would pass all cases off as matches."""
+        """The cases that match.
+
+        There are none if a filter cannot be read: ignoring it would pass all off as matches.
+        """
         return self.qs if self.is_valid() else Case.objects.none().order_by("pk")
 
     @property
     def asks_for_more(self) -> bool:
-        """Than the four that are always shown."""
+        """Whether a filter is set beyond the four that are always shown."""
         return any(self.data.get(name) for name in list(self.filters)[4:])
 
     def search(self, cases: QuerySet[Case], name: str, text: str) -> QuerySet[Case]:

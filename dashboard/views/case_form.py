@@ -75,7 +75,7 @@ class SideForm(forms.Form):
 
 
 class CaseForm:
-    """Bound to the request if that is a POST."""
+    """The form of a whole case. It is bound to the request if that is a POST."""
 
     def __init__(self, request: HttpRequest, start: Reading, based_on: int = 0) -> None:
         self.start = start
@@ -90,7 +90,7 @@ class CaseForm:
         self.as_draft = "draft" in request.POST
 
     def reading(self) -> Reading | None:
-        """What the form says, or None if it has errors, which it will then show."""
+        """Returns what the form says, or None if it has errors, which it will then show."""
         if not all([self.facts.is_valid(), self.sides.is_valid()]):
             return None
         facts, before = self.facts.cleaned_data, self.start.case
@@ -138,7 +138,10 @@ class CaseForm:
         return self._named(sides), problems
 
     def _named(self, sides: list[Side]) -> tuple[Side, ...]:
-        """Names that were made from the pipelines follow them. Names that people gave stay."""
+        """Names the sides.
+
+        Names that were made from the pipelines follow them. Names that people gave stay.
+        """
         if [side.pipeline for side in sides] == self.start.case.pipelines and all(
             s.name for s in sides
         ):

@@ -61,7 +61,7 @@ def as_csv(request: HttpRequest) -> HttpResponse:
 
 
 def newest_toolchains() -> list[Toolchain]:
-    """The pinned ones, and last night's."""
+    """Returns the toolchains that tables show: the pinned ones, and last night's."""
     last_night = Nightly.objects.exclude(toolchain=None).order_by("-pk").values("toolchain")[:1]
     wanted = Toolchain.objects.usable().filter(Q(pinned=True) | Q(pk__in=last_night))
     return list(wanted.reverse()[:TABLE_COLUMNS])[::-1]
@@ -70,7 +70,7 @@ def newest_toolchains() -> list[Toolchain]:
 def table_rows(
     cases: Sequence[Case], toolchains: Sequence[Toolchain]
 ) -> list[tuple[Case, list[tuple[Toolchain, Cell | None, bool]]]]:
-    """Each case with its cell on each toolchain, and whether a run is on its way there."""
+    """Returns each case with its cell on each toolchain, and whether a run is on its way there."""
     prefetch_related_objects(cases, "labels", "assignee", "explanation")
     among = {"case__in": [case.pk for case in cases], "toolchain__in": toolchains}
     cells = {(cell.case_id, cell.toolchain_id): cell for cell in Cell.objects.filter(**among)}
@@ -96,6 +96,9 @@ def _columns(filters: CaseFilter) -> list[Toolchain]:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet takes text that starts with one of these for a formula."""
+    """Keeps a CSV cell from being a formula.
+
+    A spreadsheet takes text that starts with one of these for a formula.
+    """
     is_formula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@＝＋－＠"))
     return f"'{value}" if is_formula else value

@@ -79,7 +79,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:
-    """An earlier revision, with the results that it produced."""
+    """Shows an earlier revision, with the results that it produced."""
     old = get_object_or_404(get_object_or_404(Case, pk=pk).revisions, number=number)
     verdicts = old.verdicts.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")
     chosen = verdicts.filter(pk=number_in(request.GET.get("verdict"))).first() or verdicts.first()
@@ -114,14 +114,14 @@ def program(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def raw_outputs(request: HttpRequest, pk: int) -> HttpResponse:
-    """Every distinct output of one result, whole."""
+    """Serves every distinct output of one result, whole."""
     stored = Output.objects.filter(result=pk)
     parts = (b"==== %d run(s) ====\n%s\n" % (output.count, bytes(output.data)) for output in stored)
     return plain_text(b"".join(parts), f"result-{pk}.txt")
 
 
 def marked_stages(pipeline: Pipeline, others: Sequence[Pipeline]) -> list[list[tuple[Pass, bool]]]:
-    """Each stage's passes, with whether each is one in which the pipelines differ."""
+    """Returns each stage's passes, with whether each is one in which the pipelines differ."""
     differing = differing_positions(pipeline, others)
     marks = (position in differing for position in range(len(pipeline.passes)))
     return [[(step, next(marks)) for step in stage.passes] for stage in pipeline.stages]
@@ -184,7 +184,7 @@ def _tabs(case: Case) -> list[Tab]:
 
 
 def _chosen(tabs: list[Tab], spec: str, explanation: Explanation | None) -> Tab | None:
-    """The one asked for, or else the newest that has the most to show."""
+    """Picks the tab that was asked for, or else the newest that has the most to show."""
 
     explained_on = explanation and explanation.verdict.toolchain_id
 
@@ -203,7 +203,7 @@ def _chosen(tabs: list[Tab], spec: str, explanation: Explanation | None) -> Tab 
 
 
 def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
-    """Of many toolchains, the newest of those on either side of a change in the verdict."""
+    """Keeps, of many toolchains, the newest of those on either side of a change in the verdict."""
     if len(tabs) <= MAX_TOOLCHAINS:
         return tabs
     known = [tab for tab in tabs if tab.cell or tab.job]

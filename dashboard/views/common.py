@@ -35,7 +35,7 @@ def page_of(request: HttpRequest, rows: QuerySet[Any, Row], size: int = PAGE_SIZ
 
 
 def number_in(text: str | None) -> int:
-    """An id from a form or a query. Anything else is 0, which no row has."""
+    """Reads an id from a form or a query. Anything else is 0, which no row has."""
     return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 10 else 0
 
 
@@ -44,7 +44,10 @@ def text_in(request: HttpRequest, name: str) -> str:
 
 
 class QuickSelect(forms.Select):
-    """Django's own renders a template for each option, which is slow for hundreds."""
+    """A select that renders fast.
+
+    Django's own renders a template for each option, which is slow for hundreds.
+    """
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         chosen = "" if value is None else str(value)
@@ -62,7 +65,7 @@ def back(request: HttpRequest) -> HttpResponse:
 def action(
     view: Callable[Concatenate[HttpRequest, P], HttpResponse],
 ) -> Callable[Concatenate[HttpRequest, P], HttpResponse]:
-    """A button's view: POST only, and a refusal is shown on the page that the button is on."""
+    """Makes a button's view: POST only, and a refusal is shown on the page that the button is on."""
 
     @require_POST
     @wraps(view)

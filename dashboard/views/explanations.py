@@ -18,7 +18,7 @@ KINDS = (job_kinds.Explain.name, job_kinds.Reduce.name)
 
 
 def panel(verdict: Verdict | None) -> dict[str, Any]:
-    """For templates/cases/explanation.html."""
+    """Gathers the context for templates/cases/explanation.html."""
     if verdict is None or not verdict.misbehaves:
         return {}
     work = Job.objects.filter(
@@ -56,7 +56,7 @@ def reduce(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def step(request: HttpRequest, pk: int, number: int) -> HttpResponse:
-    """The IR before and after one pass."""
+    """Shows the IR before and after one pass."""
     before, after = (
         get_object_or_404(Step, explanation=pk, number=n) for n in (max(number - 1, 0), number)
     )

@@ -7,7 +7,7 @@ from dashboard.services import workers
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
-    """Whether pages can be served. With ?all, also whether jobs can be done."""
+    """Answers whether pages can be served. With ?all, also whether jobs can be done."""
     try:
         staffed = not workers.missing()
     except DatabaseError:

@@ -10,7 +10,10 @@ MAX_COLOURED = 150_000  # characters; the lexer is slow
 
 
 def highlighted(program: str) -> SafeString:
-    """Numbered lines. The start only, of a program too large for a page."""
+    """Renders a program as coloured, numbered lines.
+
+    Of one too large for a page, only the start.
+    """
     lines = program.rstrip("\n").split("\n")
     shown = [line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in lines[:MAX_LINES]]
     if len(lines) > MAX_LINES:

@@ -70,7 +70,7 @@ def _window(toolchains: list[Toolchain], asked: Mapping[str, str]) -> list[Toolc
 def _where_changed(
     cases: Sequence[Case], toolchains: Sequence[Toolchain], entries: Mapping[tuple[int, int], Entry]
 ) -> list[Toolchain]:
-    """Those with a case's first verdict, or with one that differs from its last."""
+    """Keeps the toolchains with a case's first verdict, or with one that differs from its last."""
     last: dict[int, object] = {}
     kept = []
     for toolchain in toolchains:

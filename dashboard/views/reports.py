@@ -89,7 +89,7 @@ def review_many(request: HttpRequest) -> HttpResponse:
 
 
 def original(request: HttpRequest, pk: int) -> HttpResponse:
-    """As text, never as HTML: a mail holds a tracking image, and might hold worse."""
+    """Serves a report as text, never as HTML: a mail holds a tracking image, and might hold worse."""
     data = bytes(get_object_or_404(Report, pk=pk).data)
     if "download" in request.GET:
         return plain_text(data, f"report-{pk}.txt")

@@ -25,7 +25,10 @@ MAX_AT_ONCE = 200
 
 
 class TriageForm(forms.Form):
-    """It sends back what it showed too, so that only what its user changed is applied."""
+    """The triage of one case.
+
+    It sends back what it showed too, so that only what its user changed is applied.
+    """
 
     state = forms.ChoiceField(
         choices=[(s.value, s.label) for s in State], widget=forms.Select({"data-key": "s"})
@@ -49,7 +52,7 @@ class TriageForm(forms.Form):
 
 
 def panel(request: HttpRequest, case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
-    """For templates/triage/."""
+    """Gathers the context for templates/triage/."""
     labels, duplicates = list(case.labels.all()), explanations.duplicates(case)
     twins = (o.pk for o, why in duplicates if o.pk < case.pk and why != explanations.SAME_PASS)
     cause = case.explanation.cause if case.explanation else ""
@@ -146,7 +149,7 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
 
 @action
 def pin(request: HttpRequest, pk: int) -> HttpResponse:
-    """One of the case's outputs, or the text that is given."""
+    """Pins one of the case's outputs, or the text that is given."""
     case, text = get_object_or_404(Case, pk=pk), text_in(request, "expected")
     if result := number_in(request.POST.get("result")):
         data = bytes(
@@ -185,7 +188,9 @@ def _apply(request: HttpRequest, case: Case) -> None:
 
 @contextmanager
 def _shown(request: HttpRequest) -> Iterator[None]:
-    """One refused change does not cost the others."""
+    """Shows a refusal as a message and goes on, so that one refused change does not cost the
+    others.
+    """
     try:
         yield
     except InputError as error:

@@ -43,7 +43,7 @@ def _missing_pass(bench: ToolchainBench, pipelines: Sequence[Pipeline]) -> Failu
 
 
 def _renamed(bench: ToolchainBench, adapted: Adapted) -> Adapted:
-    """Names are in the toolchain's own list, so these need no tries."""
+    """Renames passes and options. Names are in the toolchain's own list, so these need no tries."""
     nothing_yet = Failure(Verdict.UNTESTABLE, 0, "")
     for _ in range(MAX_PIPELINE_TRIES):
         situation = pipeline_rules.Situation(
@@ -114,7 +114,7 @@ def _changed(adapted: Adapted, change: pipeline_rules.Change) -> Adapted:
 def _obstacle(
     bench: ToolchainBench, case: CaseData, *, any_failure: bool = False
 ) -> Failure | None:
-    """The first thing that makes a pipeline untestable."""
+    """Returns the first thing that makes a pipeline untestable."""
 
     def attempt(pipeline: Pipeline) -> Failure | None:
         lowering = bench.lower(case.program.encode(), pipeline.stages)

@@ -32,6 +32,8 @@ class Run:
 
 @dataclass(frozen=True)
 class ToolchainBench:
+    """Runs one toolchain's tools in the sandbox. It knows no case, and remembers nothing."""
+
     sandbox: Sandbox
     toolchain: Installed
     opt_limits: Limits = OPT_LIMITS
@@ -55,7 +57,10 @@ class ToolchainBench:
         return Lowering(ir, None, tuple(commands))
 
     def unknown_pass(self, stages: Sequence[Stage]) -> Failure | None:
-        """Also a guard: a flag that this toolchain does not list as a pass never reaches it."""
+        """Finds a pass that the toolchain lacks.
+
+        It is also a guard: a flag that is not a listed pass never reaches it.
+        """
         for index, stage in enumerate(stages):
             for step in stage.passes:
                 if step.name not in self.toolchain.passes:
@@ -64,7 +69,10 @@ class ToolchainBench:
         return None
 
     def run(self, ir: bytes, pipeline: Pipeline, fill: int | None = None) -> Run:
-        """`fill` sets what fresh heap memory holds, to expose reads of it."""
+        """Runs lowered IR once under the JIT.
+
+        `fill` sets what fresh heap memory holds, to expose reads of it.
+        """
         environment = {}
         if fill is not None:
             environment = {

@@ -18,7 +18,7 @@ _MISMATCH = re.compile(
 
 
 def unmet_check(sandbox: Sandbox, checks: Checks, output: bytes) -> str:
-    """The first directive that `output` does not meet, or nothing if it meets them all.
+    """Returns the first directive that `output` does not meet, or nothing if it meets them all.
 
     In the sandbox, with a time limit, because the patterns are a stranger's regular expressions.
     """

@@ -10,7 +10,10 @@ _DIAGNOSTIC = re.compile(r"(?:<stdin>:(\d+):\d+\)?:? )?error: (.+)")
 
 
 def failure_of(execution: Execution, limits: Limits, stage: int, subject: str) -> Failure:
-    """`subject` names the process for a person: "mlir-opt (stage 2)", "the program"."""
+    """Turns a failed process into a failure of the case.
+
+    `subject` names the process for a person: "mlir-opt (stage 2)", "the program".
+    """
     errors = readable(execution.errors)
     if execution.limit is not None:
         amount = {

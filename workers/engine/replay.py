@@ -28,7 +28,7 @@ class Replay:
 
 
 def replay(bench: ToolchainBench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
-    """One result for each of the case's sides."""
+    """Runs a case by the usual protocol, and returns a result for each of its sides."""
     return replay_all(bench, [Replay(case, lower_twice)])[0]
 
 
@@ -59,7 +59,7 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
 def sample(
     bench: ToolchainBench, case: CaseData, rounds: int, *, lower_each: bool = False
 ) -> list[Result]:
-    """The usual five runs, so many times over, to measure how often something goes wrong."""
+    """Makes the usual five runs, so many times over, to measure how often something goes wrong."""
     fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
 
     def lowered(pipeline: Pipeline) -> list[Lowering]:
@@ -75,7 +75,10 @@ def sample(
 def _as_last_night(
     bench: ToolchainBench, item: Replay, sides: Sequence[Sequence[Lowering]]
 ) -> list[Result]:
-    """One plain run each, if the IR is last night's and they print the same. Otherwise nothing."""
+    """Confirms last night's results with one plain run each, if the IR is the same.
+
+    Otherwise returns nothing.
+    """
     case, last = item.case, item.last_night
     if case.varies or item.lower_twice or not last or any(map(_is_unsteady, last)):
         return []
@@ -110,7 +113,10 @@ def _run_sides(
     *,
     share: bool,
 ) -> list[Result]:
-    """With `share`, pipelines that give the same IR share their runs."""
+    """Runs each side's lowerings.
+
+    With `share`, pipelines that give the same IR share their runs.
+    """
     keys = [
         (tuple(lowering.ir.strip() for lowering in lowerings), pipeline.runner, 0 if share else at)
         for at, (pipeline, lowerings) in enumerate(zip(case.pipelines, sides, strict=True))
@@ -145,7 +151,7 @@ def _checked(bench: ToolchainBench, case: CaseData, results: Sequence[Result]) -
 def run_many(
     bench: ToolchainBench, lowered: Sequence[bytes], pipeline: Pipeline, fills: Sequence[int | None]
 ) -> list[Run]:
-    """A run for each fill, taking the lowerings in turn."""
+    """Makes a run for each fill, taking the lowerings in turn."""
     stop = threading.Event()
 
     def run(number: int) -> Run | None:
@@ -160,7 +166,7 @@ def run_many(
 
 
 def tally(runs: Sequence[Run]) -> tuple[Output, ...]:
-    """Each distinct output with its count, the most frequent first."""
+    """Returns each distinct output with its count, the most frequent first."""
     groups: dict[object, list[Run]] = {}
     for run in runs:
         if run.output or not run.failure:

@@ -196,7 +196,7 @@ def _watch(
 def _drain(
     process: subprocess.Popen[bytes], output_bytes: int, timer: _Timer
 ) -> tuple[bytes, bytes, Limit | None]:
-    """Read both pipes until the process ends or passes a limit."""
+    """Reads both pipes until the process ends or passes a limit."""
     assert process.stdout and process.stderr
     output, errors = bytearray(), bytearray()
     limit = None
@@ -230,7 +230,7 @@ def _limit_behind(exit_code: int, errors: bytes) -> Limit | None:
 
 
 def _refuse_foreign_failure(tool: str, execution: Execution) -> None:
-    """What the machine did to a tool says nothing about a case."""
+    """Raises if the machine, and not the case, made a tool fail."""
     if execution.limit is not None:
         return
     if execution.signal_name == "SIGKILL":

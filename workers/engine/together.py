@@ -22,7 +22,10 @@ _ALONE = re.compile(r"runtime-verification|debug|location|di-scope|print|view-op
 
 
 def lower_all(bench: ToolchainBench, work: Sequence[Work]) -> list[Lowering]:
-    """As `bench.lower` on each. Whatever fails in company is done again alone, for a true reason."""
+    """Lowers each program as `bench.lower` would.
+
+    Whatever fails in company is done again alone, for a true reason.
+    """
     lowerings: dict[int, Lowering] = {}
     if len({program for program, _ in work}) >= MIN_PROGRAMS:
         lowerings = {
@@ -65,7 +68,10 @@ def _groups(pairs: Sequence[tuple[Stage, bytes]]) -> Iterator[tuple[Stage, list[
 def _lower_group(
     bench: ToolchainBench, stage: Stage, irs: list[bytes]
 ) -> dict[tuple[Stage, bytes], tuple[bytes, Command]]:
-    """Only those that succeeded. One that failed comes out empty, and a crash loses them all."""
+    """Lowers a group, and returns those that succeeded.
+
+    One that failed comes out empty, and a crash loses them all.
+    """
     is_split = len(irs) > 1
     arguments = [bench.toolchain.tools.opt, *["--split-input-file"] * is_split, *stage.arguments]
     execution, command = bench.execute(arguments, bench.opt_limits, (b"\n" + _MARKER).join(irs))

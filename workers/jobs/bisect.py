@@ -53,7 +53,7 @@ def list_files(job: Job, context: Context) -> None:
 
 
 def bisect_here(bisection: Bisection, context: Context) -> None:
-    """The same, with the builds in this process."""
+    """Runs a whole bisection, with its builds, in this process."""
     try:
         if bisection.new is None:
             _resolve_ends(bisection, context)
@@ -84,7 +84,10 @@ def _resolve_ends(bisection: Bisection, context: Context) -> None:
 
 
 def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
-    """The toolchain that must be built next, or None once the bisection is over."""
+    """Probes while it can.
+
+    Returns the toolchain that must be built next, or None once the bisection is over.
+    """
     bisections.keep_to_this_machine(bisection)
     while True:
         bisection.refresh_from_db()

@@ -17,22 +17,22 @@ from workers.toolchains.store import Store
 
 class Context(Protocol):
     def progress(self, step: str, fraction: float | None = None) -> None:
-        """Raises if the work is no longer wanted."""
+        """Says where the work is. Raises if the work is no longer wanted."""
 
     def log(self, text: str) -> None: ...
 
     def finishing(self) -> AbstractContextManager[None]:
-        """The transaction in which the job records its outcome, and ends."""
+        """Returns the transaction in which the job records its outcome, and ends."""
 
 
 @dataclass(frozen=True)
 class Nested:
-    """For one part of a larger job: it records its outcome without ending the job."""
+    """The context for one part of a larger job: it records its outcome without ending the job."""
 
     outer: Context
 
     def progress(self, step: str, fraction: float | None = None) -> None:
-        """The larger job says where it is."""
+        """Says nothing, since the larger job says where it is."""
 
     def log(self, text: str) -> None:
         self.outer.log(text)

@@ -47,7 +47,10 @@ def explain_verdict(
 
 
 def explained(verdict: Verdict, bench: ToolchainBench, context: Context) -> Explanation:
-    """As a step towards something else, for which Valgrind's word is not worth the wait."""
+    """Explains a verdict unless that is stored.
+
+    It is a step towards something else, so Valgrind is left out.
+    """
     return explanations.stored(verdict) or explain_verdict(
         verdict, bench, Nested(context), use_valgrind=False
     )

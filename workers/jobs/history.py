@@ -30,7 +30,10 @@ def refresh(progress: Progress) -> Commit:
 
 
 def resolve(revision: str, progress: Progress, *, is_fresh: bool = False) -> Commit:
-    """A hash that is known needs no fetch. A branch or a tag may have moved."""
+    """Finds the commit that a name means.
+
+    A hash that is known needs no fetch. A branch or a tag may have moved.
+    """
     is_hash = re.fullmatch(r"[0-9a-f]{7,40}", revision)
     if not is_fresh and not (is_hash and commits.by_hash(revision) and mirror().find(revision)):
         refresh(progress)
@@ -41,7 +44,9 @@ def resolve(revision: str, progress: Progress, *, is_fresh: bool = False) -> Com
 
 
 def on_branch(commit: Commit) -> Commit:
-    """The commit itself or, for a release's tag, the place where its branch left the tracked one."""
+    """Returns the commit itself or, for a release's tag, the place where its branch left the
+    tracked one.
+    """
     if commit.position is not None:
         return commit
     head = commits.head()
@@ -53,7 +58,7 @@ def on_branch(commit: Commit) -> Commit:
 
 
 def find_changes(first: int, last: Commit, progress: Progress) -> None:
-    """Learn which commits from place `first` to `last` change a build input."""
+    """Learns which commits from place `first` to `last` change a build input."""
     unknown = Commit.objects.filter(
         position__gt=first, position__lte=last.place, changes_inputs=None
     )

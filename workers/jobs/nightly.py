@@ -114,7 +114,7 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
 def _confirmed(
     earlier: Before, tonight: Verdict, bench: ToolchainBench, context: Context
 ) -> tuple[Before, Verdict]:
-    """A change is reported only if it is neither the machine's doing nor luck."""
+    """Checks a change, so that it is reported only if it is neither the machine's doing nor luck."""
     if earlier.testable is None or watching.change_of(earlier, tonight) not in IN_VERDICTS:
         return earlier, tonight
     context.progress(f"Confirming the change in case {tonight.revision.case_id}")
@@ -135,7 +135,10 @@ def _is_still_there(verdict: Verdict) -> bool:
 
 
 def _here(verdict: Verdict, context: Context) -> Verdict | None:
-    """The same on this machine. None if those binaries are gone, so that nothing can be compared."""
+    """Runs a verdict's case again on this machine.
+
+    None if those binaries are gone, so that nothing can be compared.
+    """
     if verdict.machine == settings.MACHINE:
         return verdict
     if not _is_still_there(verdict):
@@ -147,7 +150,7 @@ def _here(verdict: Verdict, context: Context) -> Verdict | None:
 
 
 def _repeated(passed: Verdict, wrong: Verdict, bench: ToolchainBench) -> Verdict:
-    """What passed is run as often as a bisection would before it called a commit good."""
+    """Runs what passed as often as a bisection would before it called a commit good."""
     if passed.kind != result.Verdict.AGREES:
         return passed
     results = [row.data for row in wrong.results.all()]

@@ -29,7 +29,10 @@ def announce(queue: str) -> None:
 
 
 def leave() -> NoReturn:
-    """At once, since a build can take hours. Its jobs go back, and its tools die with it."""
+    """Ends the process at once, since a build can take hours.
+
+    Its jobs go back, and its tools die with it.
+    """
     STOPPING.set()
     try:
         jobs.release([worker_name(os.getpid())])

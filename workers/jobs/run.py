@@ -113,7 +113,7 @@ class _Forms:
     candidates: Sequence[tuple[tuple[str, ...], CaseData]]
 
     def run(self, bench: ToolchainBench) -> Ran:
-        """The first that can be tested or, failing that, the first that was tried."""
+        """Runs the first form that can be tested or, failing that, gives the first that was tried."""
         revision, attempts = self.unchanged.revision, []
         for adapted in self._adapted(bench):
             results = self.unchanged.results

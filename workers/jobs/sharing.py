@@ -36,7 +36,9 @@ def publish(toolchain: Toolchain, spec: Spec, progress: Progress) -> None:
 
 
 def receive(toolchain: Toolchain, spec: Spec, sandbox: Sandbox, progress: Progress) -> None:
-    """If the team has it, and this machine lacks it or has other binaries under its name."""
+    """Fetches a toolchain if the team has it, and this machine lacks it or has other binaries under
+    its name.
+    """
     here = store().find(spec)
     if (here and here.fingerprint == toolchain.fingerprint) or not has(toolchain):
         return

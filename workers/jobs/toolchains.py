@@ -23,7 +23,7 @@ from workers.toolchains.build import Builder
 
 
 def named(text: str, context: Context) -> Toolchain:
-    """The row for a spec, with a commit's name resolved to its hash."""
+    """Returns the row for a spec, with a commit's name resolved to its hash."""
     spec = Spec.parse(text)
     if spec.source is Source.COMMIT:
         return toolchains.of_commit(history.resolve(spec.name, context.progress))
@@ -33,17 +33,23 @@ def named(text: str, context: Context) -> Toolchain:
 def bench_for(
     toolchain: Toolchain, context: Context, bisection_id: int | None = None
 ) -> ToolchainBench:
-    """The toolchain, ready to run and safe from eviction. It is installed first if need be."""
+    """Returns the toolchain, ready to run and safe from eviction.
+
+    It is installed first if need be.
+    """
     return _ready(toolchain, sandbox(), context, bisection_id)
 
 
 def install_here(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> None:
-    """This runs no report, so a build worker needs nothing that bubblewrap does."""
+    """Installs a toolchain without the sandbox.
+
+    That runs no report, so a build worker needs no bubblewrap.
+    """
     _ready(toolchain, Sandbox(None), context, bisection_id)
 
 
 def is_at_hand(toolchain: Toolchain) -> bool:
-    """Whether using it needs no build."""
+    """Says whether using it needs no build."""
     spec = _in_store(toolchain)
     is_here = store().find(spec) is not None or store().known_failure(spec) is not None
     return is_here or sharing.has(toolchain) or _is_broken_elsewhere(toolchain)
@@ -142,7 +148,7 @@ def _is_broken_elsewhere(toolchain: Toolchain) -> bool:
 
 
 def _same_build(toolchain: Toolchain) -> QuerySet[Toolchain]:
-    """Other commits whose build is the same folder in the store."""
+    """Finds other commits whose build is the same folder in the store."""
     others = Toolchain.objects.listed().exclude(pk=toolchain.pk).exclude(inputs="")
     return others.filter(inputs=toolchain.inputs)
 
@@ -156,7 +162,10 @@ def _builder() -> Builder:
 
 
 def _in_store(toolchain: Toolchain) -> Spec:
-    """A build is stored under its inputs, which change with the recipe and the flags too."""
+    """Returns the spec that a toolchain is stored under.
+
+    For a build that is its inputs, recipe and flags.
+    """
     if toolchain.is_built and _has_source(toolchain):
         toolchains.record_inputs(toolchain, build_key(toolchain.parsed.name))
     return _stored_as(toolchain)

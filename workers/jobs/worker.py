@@ -32,7 +32,7 @@ def worker_name(pid: int) -> str:
 
 
 def drain(queue: str, *, retry_apart: bool = False) -> None:
-    """Do jobs, the most urgent first, until none is due."""
+    """Does jobs, the most urgent first, until none is due."""
     while not STOPPING.is_set():
         # The run worker has one thread more than there are places, so a click never waits long.
         has_place = queue == Job.Queue.RUN and _PLACES.acquire(blocking=False)
@@ -49,7 +49,9 @@ def drain(queue: str, *, retry_apart: bool = False) -> None:
 
 
 def _perform_apart(job: Job) -> None:
-    """It may be what killed the last worker, and must not take this one's other jobs with it."""
+    """Does a job in a process of its own: it may be what killed the last worker, and must not take
+    other jobs with it.
+    """
     command = [sys.executable, "-m", "workers", "perform", str(job.pk), str(job.claims)]
     with _heartbeat(job, threading.Event()):  # until the other process has started its own
         status = subprocess.run(

@@ -41,7 +41,7 @@ class Terminal:
         self.bar.update(self.task, description=step, completed=fraction or 0, total=1)
 
     def log(self, text: str) -> None:
-        """A command shows its steps, not its tools' chatter."""
+        """Drops the text: a command shows its steps, not its tools' chatter."""
 
     def finishing(self) -> AbstractContextManager[None]:
         return transaction.atomic()
@@ -64,7 +64,7 @@ class Command(BaseCommand):
         return parser
 
     def _usage_error(self, message: str) -> None:
-        """Bad input exits with 1, where argparse would use 2."""
+        """Exits with 1 on bad input, where argparse would use 2."""
         sys.exit(f"{message}. See --help.")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -87,14 +87,14 @@ class Command(BaseCommand):
         raise NotImplementedError
 
     def print_answer(self, value: object, lines: list[str]) -> None:
-        """The value as JSON, or else the lines."""
+        """Prints the value as JSON, or else the lines."""
         self.terminal.close()
         self.stdout.write(
             json.dumps(value, indent=2) if self.as_json else printable("\n".join(lines))
         )
 
     def print_rows(self, rows: list[dict[str, Any]], columns: list[str]) -> None:
-        """All of each row as JSON, or these columns as a table."""
+        """Prints all of each row as JSON, or these columns as a table."""
         self.terminal.close()
         if self.as_json:
             self.stdout.write(json.dumps(rows, indent=2))
@@ -115,5 +115,5 @@ def _cell(value: object) -> str:
 
 
 def printable(text: str) -> str:
-    """A stranger's text must not steer the terminal."""
+    """Replaces control characters, so that a stranger's text cannot steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

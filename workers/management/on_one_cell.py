@@ -18,7 +18,7 @@ class Command(base.Command):
         parser.add_argument("--toolchain", required=True, metavar="SPEC")
 
     def verdict(self, options: dict[str, Any]) -> tuple[Verdict, ToolchainBench]:
-        """The stored one, or else that of a new run."""
+        """Returns the case's stored verdict, or else that of a new run, with the toolchain's bench."""
         revision = cases.runnable(cases.find(options["case"])).current
         toolchain = named(options["toolchain"], self.terminal)
         bench = bench_for(toolchain, self.terminal)

@@ -33,7 +33,7 @@ class Block:
 
 @dataclass(eq=False)
 class Op:
-    """One with no name is text of our own, in `head`, to be printed as it is."""
+    """An operation. One with no name is text of our own, in `head`, to be printed as it is."""
 
     name: str
     results: list[Value] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Op:
         return f"{self.name} on line {self.line}" if self.line else self.name
 
     def walk(self) -> Iterator[tuple["Op", Block, "Op"]]:
-        """Every op inside, in order, with its block and the op that holds that."""
+        """Yields every op inside, in order, with its block and the op that holds that."""
         for block in self.blocks:
             for op in list(block.ops):
                 yield op, block, self
@@ -95,7 +95,7 @@ class Op:
 
 
 def split(text: str, separator: str) -> list[str]:
-    """At each separator that is outside all brackets and strings."""
+    """Splits text at each separator that is outside all brackets and strings."""
     parts, depth, start = [], 0, 0
     pattern = rf'"(?:[^"\\]|\\.)*+"|->|(?<= )[<>]=|[(\[{{<)\]}}>]|{re.escape(separator)}'
     for token in re.finditer(pattern, text):
@@ -150,7 +150,7 @@ def _values(names: list[str], types: str) -> list[Value]:
 
 
 def _region(lines: Iterator[str], depth: int) -> tuple[list[Block], str]:
-    """Its blocks, and the line that closes it."""
+    """Reads a region. Returns its blocks, and the line that closes it."""
     blocks: list[Block] = []
     while not (line := next(lines)).startswith("}"):
         if label := _BLOCK.fullmatch(line):
@@ -163,7 +163,10 @@ def _region(lines: Iterator[str], depth: int) -> tuple[list[Block], str]:
 
 
 def _rename(op: Op, outer: ChainMap[str, str], numbers: Iterator[int]) -> None:
-    """Sibling regions reuse names, and a value may be used before the block that defines it."""
+    """Gives each value a name that is unique in the module.
+
+    Sibling regions reuse names, and a value may be used before the block that defines it.
+    """
     op.operands = [replace(value, name=outer[value.name]) for value in op.operands]
     for region in op.regions:
         names = outer.new_child()

@@ -47,7 +47,7 @@ _STEPS = (
 
 
 def neutral_lowering(ir: str, available: Container[str]) -> tuple[Stage, ...]:
-    """For this IR, from the passes that a toolchain has."""
+    """Chooses a neutral lowering for this IR, from the passes that a toolchain has."""
     steps = [_pass(step) for step, needs in _STEPS if re.search(needs, ir)]
     flags = Stage(tuple(step for step in steps if step.name in available))
     if "tosa." not in ir:

@@ -29,7 +29,7 @@ class Move:
     needs_values: bool = False
 
     def places(self, module: Op) -> list[int]:
-        """The last first, since an op's users must go before it can."""
+        """Lists the ops that fit, the last first, since an op's users must go before it can."""
         fitting = (
             at
             for at, (op, block, parent) in enumerate(module.walk())
@@ -50,7 +50,7 @@ def op_count(module: Op) -> int:
 
 
 def tidied(module: Op, entry: str) -> Op:
-    """Without what nothing uses."""
+    """Returns the module without what nothing uses."""
     while True:
         used = {value.name for op in module.inside() for value in op.operands}
         text = "\n".join(op.head + op.tail for op in module.inside())
@@ -68,7 +68,7 @@ def tidied(module: Op, entry: str) -> Op:
 
 
 def showing(module: Op, value: Value) -> Op | None:
-    """The program with this value printed, and nothing else."""
+    """Returns the program with this value printed, and nothing else."""
     of, module = Type.parse(value.type), module.copy()
     place = next(((op, block) for op, block, _ in module.walk() if value in op.results), None)
     if of is None or place is None or (of.container == "tensor" and of.element not in _PRINTERS):
@@ -105,7 +105,9 @@ def without_unused_arguments(module: Op) -> Op:
 
 
 def smaller_shapes(text: str) -> Iterator[str]:
-    """One size made smaller wherever it occurs, in shapes and in loops' bounds alike."""
+    """Yields the program with one size made smaller wherever it occurs, in shapes and in loops'
+    bounds alike.
+    """
     as_size = r"(?<=[<x]){0}(?=x)|(?<=value = ){0}(?= : index)|(?<=-> \(){0}(?=\)>)"
     splats = re.sub(r"dense<\[+([^,\[\]]+)[^>]*>(?! : tensor<\d+xindex)", r"dense<\1>", text)
     for size in sorted(
@@ -148,7 +150,7 @@ def _alike(op: Op, result: Value) -> list[Value]:
 
 
 def _bypass(which: int) -> Move:
-    """Its users get one of its operands in its place."""
+    """Makes the move that gives an op's users one of its operands in its place."""
 
     def edit(module: Op, op: Op, block: Block, words: Words) -> None:
         _replace_uses(module, {result: _alike(op, result)[which] for result in op.results})
@@ -187,13 +189,13 @@ def _constant(value: Value, words: Sequence[int]) -> Op:
 
 
 def _freeze(module: Op, op: Op, block: Block, words: Words) -> None:
-    """It becomes a constant, with the value that it had when the program ran."""
+    """Replaces an op by a constant, with the value that it had when the program ran."""
     at = block.ops.index(op)
     block.ops[at : at + 1] = [_constant(value, words.get(value.name, ())) for value in op.results]
 
 
 def _unwrap(module: Op, op: Op, block: Block, words: Words) -> None:
-    """A loop or a branch gives way to its body, run once."""
+    """Replaces a loop or a branch by its body, run once."""
     body = op.blocks[0]
     carried = op.operands[len(op.operands) - len(op.results) :] if body.arguments else []
     counter = [

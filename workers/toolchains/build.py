@@ -49,7 +49,7 @@ class Builder:
     trees: int
 
     def key(self, commit: str) -> str:
-        """Commits with the same key share one toolchain."""
+        """Returns the key of a commit's build. Commits with the same key share one toolchain."""
         parts = [self.mirror.inputs(commit), *RECIPE, *self.flags]
         return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
@@ -142,7 +142,10 @@ class _Tree:
 
 
 def failure_of(status: int, log: str) -> Exception:
-    """A commit is blamed only on a plain compiler or CMake error, with no sign of trouble here."""
+    """Says whose fault a failed build is.
+
+    A commit is blamed only on a plain compiler or CMake error, with no sign of trouble here.
+    """
     # Lines of source that a diagnostic quotes can say anything.
     said = "\n".join(line for line in log.splitlines() if not re.match(r" *\d* \| ", line))
     ours, theirs = _OUR_FAULT.search(said), _COMMITS_FAULT.search(said)

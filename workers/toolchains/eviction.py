@@ -7,7 +7,10 @@ from workers.toolchains.store import MANIFEST, Store
 
 
 def set_pin(folder: Path, owner: str, pinned: bool) -> None:
-    """Pins are files in the store, since the homes that share it cannot see each other's."""
+    """Pins or unpins a toolchain for one home.
+
+    Pins are files in the store, since the homes that share it cannot see each other's.
+    """
     if pinned and folder.is_dir():
         (folder / f"pinned-by-{owner}").touch()
     elif not pinned:

@@ -36,7 +36,7 @@ def own_files(tools: Tools) -> list[Path]:
 
 
 def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Path]:
-    """What the loader would load for these tools, by the name that it asks for."""
+    """Returns what the loader would load for these tools, by the name that it asks for."""
     listing = subprocess.run(
         ["ldd", *own_files(tools)],
         env={
@@ -55,7 +55,7 @@ def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Pat
 
 
 def in_place(root: Path) -> tuple[Tools, list[Path]]:
-    """Tools that stay where they are, and all the files that decide their behaviour."""
+    """Finds tools that stay where they are, and all the files that decide their behaviour."""
     tools = find_tools(root)
     files = [*own_files(tools), *loaded_libraries(tools).values()]
     files = [f for f in files if not _SYSTEM_LIBRARY.fullmatch(str(f)) or "LLVM" in f.name]
@@ -83,12 +83,14 @@ def copy_needed(root: Path, within: Path, target: Path, search: Sequence[Path] =
 
 
 def contents(folder: Path) -> list[Path]:
-    """Of a toolchain in the store."""
+    """Lists the files of a toolchain in the store."""
     return [*folder.glob("bin/*"), *folder.glob("lib/*")]
 
 
 def fingerprint(files: Iterable[Path]) -> str:
-    """Of the contents alone, so equal binaries have equal fingerprints wherever they are."""
+    """Hashes the files' contents alone, so equal binaries have equal fingerprints wherever they
+    are.
+    """
     digests = []
     for path in {file.resolve() for file in files}:
         with path.open("rb") as file:

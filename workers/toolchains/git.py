@@ -65,7 +65,10 @@ class Mirror:
                 )
 
     def find(self, revision: str) -> CommitData | None:
-        """Without fetching. A name that several commits answer to is an error."""
+        """Looks a revision up without fetching.
+
+        A name that several commits answer to is an error.
+        """
         if not (self.folder / "HEAD").exists():
             return None
         wanted = f"{check_revision(revision)}^{{commit}}"
@@ -83,7 +86,7 @@ class Mirror:
         return _commit(self._git("log", "-1", _FORMAT, done.stdout.strip()).rstrip("\n"))
 
     def history(self, head: str) -> Iterator[CommitData]:
-        """First parents, the newest first. Stop reading at any time."""
+        """Yields first parents, the newest first. Stop reading at any time."""
         command = self._command("log", "--first-parent", _FORMAT, head)
         with subprocess.Popen(command, stdout=subprocess.PIPE, env=_environment()) as process:
             try:
@@ -95,13 +98,13 @@ class Mirror:
                 process.kill()
 
     def changing_inputs(self, old: str, new: str) -> set[str]:
-        """The commits after `old`, up to `new`, that change a build input."""
+        """Returns the commits after `old`, up to `new`, that change a build input."""
         log = ("rev-list", "--first-parent", f"{old}..{new}", "--")
         most = self._git(*log, *INPUTS, *(f":(exclude){path}" for path in NOT_INPUTS))
         return {*most.split(), *self._git(*log, *INPUTS_AMONG_THOSE).split()}
 
     def inputs(self, commit: str) -> str:
-        """Equal for commits whose build inputs are the same trees."""
+        """Returns a digest that is equal for commits whose build inputs are the same trees."""
         entries = self._git("ls-tree", commit, "--", *INPUTS, *(f"{path}/" for path in _OPENED))
         kept = [entry for entry in entries.splitlines() if _is_input(entry.partition("\t")[2])]
         return hashlib.sha256("\n".join(kept).encode()).hexdigest()
@@ -115,7 +118,9 @@ class Mirror:
         ).splitlines()
 
     def check_out(self, commit: str, folder: Path) -> None:
-        """Touches only the files that differ from the last checkout, so that Ninja does little."""
+        """Checks a commit out, touching only the files that differ from the last, so that Ninja
+        does little.
+        """
         folder.mkdir(parents=True, exist_ok=True)
         index = folder.with_suffix(".index")
         folder.with_suffix(".index.lock").unlink(missing_ok=True)

@@ -14,7 +14,10 @@ def stream(
     environment: Mapping[str, str],
     keep_open: Sequence[int] = (),
 ) -> int:
-    """`on_line` also gets "" in each quiet second. If it raises, the command is stopped."""
+    """Runs a command, and hands its lines to `on_line`.
+
+    `on_line` also gets "" in each quiet second. If it raises, the command is stopped.
+    """
     with subprocess.Popen(
         # TERM and not KILL, so that Ninja stops its compilers even when we are killed outright.
         ["setpriv", "--pdeathsig", "TERM", *command],

@@ -34,7 +34,7 @@ class Store:
     root: Path
 
     def install(self, spec: Spec, sandbox: Sandbox, progress: Progress = silent) -> Installed:
-        """The toolchain, installed first if it is missing."""
+        """Returns the toolchain, installed first if it is missing."""
         if installed := self.find(spec):
             return installed
         if spec.source is Source.PATH:
@@ -83,7 +83,7 @@ class Store:
         return installed if unchanged else None
 
     def remove(self, spec: Spec) -> None:
-        """Of a `path:` toolchain, only our notes are removed."""
+        """Deletes a toolchain. Of a `path:` toolchain, only our notes are removed."""
         self.forget_failure(spec)
         self._discard(self.folder(spec))
 
@@ -94,7 +94,7 @@ class Store:
 
     @contextmanager
     def workspace(self, name: str, progress: Progress) -> Iterator[Path]:
-        """An empty scratch folder, held by one process at a time."""
+        """Provides an empty scratch folder, held by one process at a time."""
         scratch = self.root / ".scratch" / name
         try:
             with self.lock(name, progress):
@@ -114,7 +114,7 @@ class Store:
 
     @contextmanager
     def any_lock(self, names: Sequence[str], progress: Progress) -> Iterator[tuple[str, int]]:
-        """The first of these that is free, with its file descriptor."""
+        """Holds the first of these that is free, with its file descriptor."""
         while True:
             for name in names:
                 with self._lock_file(name) as file:

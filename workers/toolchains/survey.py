@@ -30,7 +30,7 @@ def survey(sandbox: Sandbox, tools: Tools, fingerprint: str) -> Installed:
 
 
 def listed_passes(help_text: str) -> dict[str, tuple[str, ...]]:
-    """Passes and pass pipelines, each with its options, from `mlir-opt --help`."""
+    """Reads passes and pass pipelines, each with its options, from `mlir-opt --help`."""
     passes: dict[str, tuple[str, ...]] = {}
     current = ""
     for section in _PASS_SECTION.findall(help_text):

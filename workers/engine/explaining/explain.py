@@ -32,7 +32,10 @@ def explain(
     lowering_varies: bool = False,
     use_valgrind: bool = True,
 ) -> Explanation:
-    """`results` are the case's own on this toolchain, and misbehave."""
+    """Finds the first diverging pass and the cause.
+
+    `results` are the case's own on this toolchain, and misbehave.
+    """
     lab = CaseLab(bench, case)
     progress("Running the program with no pass", 0)
     side, suspect, before_any_pass = _suspect(lab, results)
@@ -53,7 +56,7 @@ def explain(
 
 
 def _suspect(lab: CaseLab, results: Sequence[Result]) -> tuple[int, Suspect, str]:
-    """The side to look into and, if the program misbehaves before any pass, how."""
+    """Returns the side to look into and, if the program misbehaves before any pass, how."""
     case, program = lab.case, lab.case.program.encode()
     ran = [at for at, result in enumerate(results) if not is_untestable(result)]
     steady = {at: steady_output(results[at], case.tolerance) for at in ran}
@@ -264,7 +267,7 @@ def _rounding(suspect: Suspect, found: Explanation, module: Op) -> tuple[Cause, 
 def _after_rounding(
     suspect: Suspect, found: Explanation, module: Op
 ) -> rounding.FirstDifference | None:
-    """A later pass that changes the output again, by more than rounding."""
+    """Finds a later pass that changes the output again, by more than rounding."""
     lab, pipeline = suspect.lab, suspect.pipeline
     if found.position is None:
         return None

@@ -35,6 +35,8 @@ class Probed:
 
 
 class CaseLab:
+    """Runs experiments on one case, on a `ToolchainBench`, and remembers each lowering and run."""
+
     def __init__(self, bench: ToolchainBench, case: CaseData) -> None:
         self.bench, self.case = bench, case
         self.thorough = (*QUICK, *[None] * (plain_runs(case.varies) - 1))
@@ -48,7 +50,10 @@ class CaseLab:
         self._lowerings, self._runs = {}, {}
 
     def lower(self, ir: bytes, stages: Sequence[Stage], attempt: int = 0) -> Lowering:
-        """Another `attempt` really lowers again, for passes whose result varies."""
+        """Lowers IR, or recalls the result.
+
+        Another `attempt` really lowers again, for passes whose result varies.
+        """
         lowering, known = Lowering(ir, None, ()), self._lowerings
         for stage in stages:
             key = lowering.ir, stage, attempt
@@ -86,7 +91,7 @@ class CaseLab:
         fills: Sequence[int | None] = QUICK,
         stages: Sequence[Stage] | None = None,
     ) -> Result | None:
-        """After these stages, or a neutral lowering. None if they cannot finish it."""
+        """Runs IR after these stages, or a neutral lowering. None if they cannot finish it."""
         lowering = self.lower(ir, self.neutral(ir) if stages is None else stages)
         if lowering.failure:
             return None
@@ -104,7 +109,7 @@ class CaseLab:
         return lowering.ir
 
     def linked(self, probes: Probes, stages: Sequence[Stage] = ()) -> bytes:
-        """The program after these stages and a neutral lowering, with its probes' bodies."""
+        """Returns the program after these stages and a neutral lowering, with its probes' bodies."""
 
         def lowered(part: tuple[str, Sequence[Stage]]) -> Op:
             ir = self.required(part[0].encode(), part[1])

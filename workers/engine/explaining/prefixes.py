@@ -45,7 +45,10 @@ class Suspect:
         return steps
 
     def shows(self, pipeline: Pipeline) -> Result | None:
-        """The result, if it goes wrong. A pipeline that leaves ops behind is finished for it."""
+        """Returns the result, if it goes wrong.
+
+        A pipeline that leaves ops behind is finished for it.
+        """
         for attempt in range(self.lowerings):
             lowering = self.lab.lower(self.program, pipeline.stages, attempt)
             result = Result(failure=lowering.failure)
@@ -60,7 +63,7 @@ class Suspect:
         return None
 
     def needed(self, position: int) -> list[int]:
-        """The fewest of the passes that differ with which it still goes wrong."""
+        """Returns the fewest of the passes that differ with which it still goes wrong."""
         # With no pipeline that goes right, it is held against the neutral lowering alone.
         pipeline = self.pipeline if self.other else self.pipeline.prefix(position + 1)
         differing = (
@@ -130,7 +133,10 @@ class Suspect:
 
 
 def first_diverging(steps: Sequence[Step]) -> range:
-    """The positions of the passes in which it may first go wrong. Empty if no step is good."""
+    """Returns the positions of the passes in which it may first go wrong.
+
+    Empty if no step is good.
+    """
     last = _last_good(steps)
     if last is None:
         return range(0)
@@ -138,7 +144,7 @@ def first_diverging(steps: Sequence[Step]) -> range:
 
 
 def _last_good(steps: Sequence[Step]) -> int | None:
-    """A wrong step that later passes mend is not what the pipeline's output shows."""
+    """Finds the last good step. A wrong one that later passes mend is not what the output shows."""
     return max((at for at, step in enumerate(steps) if step.state is State.GOOD), default=None)
 
 

@@ -34,7 +34,9 @@ def has_floats(program: str) -> bool:
 def first_difference(
     lab: CaseLab, module: Op, wrong: Pipeline, right_runner: Runner
 ) -> FirstDifference:
-    """Between `wrong`, finished by a neutral lowering, and the neutral lowering alone."""
+    """Finds the first value to differ between `wrong`, finished by a neutral lowering, and that
+    lowering alone.
+    """
     why = "printing its values makes the divergence go away."
     for choose in (traces.outermost, traces.printed):
         try:

@@ -82,7 +82,7 @@ def _run(lab: CaseLab, module: Op, checked: Checked, runner: Runner) -> Soundnes
 
 
 def _is_certain(site: Site) -> bool:
-    """Whether breaking this rule makes the program unsound with no further experiment."""
+    """Says whether breaking this rule makes the program unsound with no further experiment."""
     if site.breach is None or not site.breach.is_poison:
         return True
     return site.fate is Fate.OBSERVED or (site.fate is Fate.UNSURE and not site.is_filled)

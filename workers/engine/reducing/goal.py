@@ -18,6 +18,8 @@ Fills = tuple[int | None, ...]
 
 @dataclass(frozen=True)
 class ReductionGoal:
+    """Decides, by experiments in a `CaseLab`, whether a smaller program shows the same bug."""
+
     lab: CaseLab
     wrong: Pipeline
     right: Pipeline | None
@@ -31,7 +33,10 @@ class ReductionGoal:
         return (*QUICK, None) if self.lab.case.varies else (None,)
 
     def met_by(self, program: bytes) -> Op | None:
-        """The program's module, if it still shows the bug. The cheapest tests come first."""
+        """Returns the program's module, if it still shows the bug.
+
+        The cheapest tests come first.
+        """
         if not self._misbehaves(program):
             return None
         try:
@@ -43,7 +48,7 @@ class ReductionGoal:
     def run(
         self, program: bytes, pipeline: Pipeline, fills: Fills, *, finish: bool = False
     ) -> Result | None:
-        """None if it is untestable."""
+        """Lowers and runs a program. None if it is untestable."""
         lowering = self.lab.lower(program, pipeline.stages)
         result: Result | None = Result(failure=lowering.failure)
         if not lowering.failure:
@@ -64,7 +69,7 @@ class ReductionGoal:
         )
 
     def _misbehaves(self, program: bytes) -> bool:
-        """Under the case's own pipelines, and in the same pass."""
+        """Says whether the program goes wrong under the case's own pipelines, and in the same pass."""
         whole = self.run(program, self.wrong, self.fills)
         if whole is None or _kind(whole) != _kind(self.result):
             return False
@@ -128,5 +133,8 @@ def goal_for(
 
 
 def _kind(result: Result) -> object:
-    """A wrong output is one symptom, steady or not. A failure must be of the same kind and tool."""
+    """Returns what a result's symptom is compared by.
+
+    A wrong output is one symptom, steady or not. A failure must be of the same kind and tool.
+    """
     return result.failure and (result.failure.verdict, result.runs > 0)

@@ -43,7 +43,10 @@ class Reduced:
 def reduce(
     goal: ReductionGoal, seconds: float, progress: Progress, keep: Callable[[Reduced], object]
 ) -> Reduced:
-    """`keep` gets the best so far now and then, in case the work is stopped."""
+    """Shrinks a case within a time budget.
+
+    `keep` gets the best so far now and then, in case the work is stopped.
+    """
     deadline = time.monotonic() + seconds
     search = _Search(goal, seconds * SHARE_FOR_PROGRAM, progress, keep)
     if not goal.met_by(goal.lab.case.program.encode()):
@@ -152,7 +155,7 @@ class _Search:
         return False
 
     def _sweep(self, move: shrinking.Move) -> None:
-        """Many ops at once, and then fewer and fewer."""
+        """Tries a move on many ops at once, and then fewer and fewer."""
         size = len(move.places(self.best))
         while size:
             start = 0
@@ -204,7 +207,9 @@ class _Search:
 def _smaller_pipelines(
     goal: ReductionGoal, source: bytes, deadline: float
 ) -> tuple[Pipeline, Pipeline, int] | None:
-    """Two that differ only in the first diverging pass, and that pass's position."""
+    """Finds two short pipelines that differ only in the first diverging pass, and that pass's
+    position.
+    """
     lab, position = goal.lab, goal.position
     right = goal.right_output(source, lab.thorough)
     if position is None or right is None:

@@ -16,12 +16,12 @@ def is_float(element: str) -> bool:
 
 
 def literal(attribute: str) -> str:
-    """`5` of `5 : i64`."""
+    """Returns a typed attribute's literal: `5` of `5 : i64`."""
     return "".join(split(attribute, ":")[:1])
 
 
 def array_items(attribute: str) -> list[str]:
-    """Of `array<i64: 1, 2>`, or of the older `[1, 2]`."""
+    """Returns the items of `array<i64: 1, 2>`, or of the older `[1, 2]`."""
     return split(attribute[1:-1] if attribute.startswith("[") else attribute[:-1].partition(":")[2])
 
 
@@ -30,7 +30,10 @@ def array(items: list[str], element: str = "i64") -> str:
 
 
 def add_constant(source: Source, stem: str, items: list[str], shaped: str) -> str:
-    """As tosa.const is spelled now. Another rule respells it if the toolchain objects."""
+    """Adds a constant, as tosa.const is spelled now.
+
+    Another rule respells it if the toolchain objects.
+    """
     dense = items[0] if len(set(items)) == 1 else f"[{', '.join(items)}]"
     return source.add(
         stem, f'"tosa.const"() <{{values = dense<{dense}> : {shaped}}}> : () -> {shaped}'
@@ -38,7 +41,7 @@ def add_constant(source: Source, stem: str, items: list[str], shaped: str) -> st
 
 
 def add_shape(source: Source, items: list[str]) -> tuple[str, str]:
-    """The value, and its type."""
+    """Adds a constant shape, and returns its value and its type."""
     dense = f"dense<[{', '.join(items)}]>" if items else "dense<>"
     shape = f"!tosa.shape<{len(items)}>"
     statement = (
@@ -48,7 +51,10 @@ def add_shape(source: Source, items: list[str]) -> tuple[str, str]:
 
 
 def take_constant(source: Source, value: str, user: Op) -> list[str] | None:
-    """A constant operand's elements, for an op that will no longer use it. None if not constant."""
+    """Returns a constant operand's elements, for an op that will no longer use it.
+
+    None if not constant.
+    """
     op = source.definition(value, user)
     if op is None or op.name not in ("tosa.const", "tosa.const_shape", "arith.constant"):
         return None
@@ -67,7 +73,7 @@ def take_constant(source: Source, value: str, user: Op) -> list[str] | None:
 
 
 def is_zero(items: list[str] | None) -> bool:
-    """Minus zero is not: x - (-0) and x differ for x = -0."""
+    """Says whether a constant is zero. Minus zero is not: x - (-0) and x differ for x = -0."""
     return items is not None and all(
         re.fullmatch(r"0+(?:\.0*(?:e[-+]?\d+)?)?|0x0+|false", i, re.I) for i in items
     )

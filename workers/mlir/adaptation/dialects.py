@@ -121,7 +121,9 @@ _BINARY = {
 
 @rule("linalg-named-elementwise", r"linalg\.elemwise_(?:unary|binary)", UNKNOWN)
 def named_elementwise(op: Op, source: Source) -> bool:
-    """Only without casts or broadcasts, which the named ops do not do."""
+    """Rewrites an elementwise op as a named one, only without casts or broadcasts, which the named
+    ops do not do.
+    """
     operands = source.text[op.start : op.end]
     operands = operands[operands.find("ins") :]
     function = re.search(r"<(\w+)>", op.attributes.pop("fun", ""))

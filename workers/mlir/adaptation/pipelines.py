@@ -58,7 +58,7 @@ class Situation:
 
 
 def changes(situation: Situation) -> Iterator[Change]:
-    """The changes that answer the failure, the smallest first."""
+    """Yields the changes that answer the failure, the smallest first."""
     for rule in (_rename_pass, _rename_option, _nest, _split_lowering):
         for name, pipelines in rule(situation):
             if pipelines != list(situation.pipelines):
@@ -114,7 +114,7 @@ def _rename_option(situation: Situation) -> Iterator[Change]:
 
 
 def _nest(situation: Situation) -> Iterator[Change]:
-    """For a pass that once found its own way into functions."""
+    """Nests a pass under functions, for a pass that once found its own way into functions."""
     said = re.search(
         r"unable to schedule pass '([^']+)'|Can't add pass '([^']+)' restricted to 'func",
         situation.failure.errors,
@@ -153,7 +153,7 @@ def _split_lowering(situation: Situation) -> Iterator[Change]:
 def neutral_endings(
     pipelines: Sequence[Pipeline], passes: Passes, program: str
 ) -> Iterator[Change]:
-    """The last resort: a neutral lowering after as much of the shared tail as will run."""
+    """Yields the last resorts: a neutral lowering after as much of the shared tail as will run."""
     tail = pipelines[0].passes[len(pipelines[0].passes) - shared_tail(pipelines) :]
     # A test pass is there to be tested, even if every pipeline has it.
     earliest = max(

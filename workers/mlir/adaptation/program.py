@@ -12,20 +12,21 @@ _TOSA = re.compile(tosa.ANY)
 
 
 def first_complaint(errors: str) -> str:
-    """The first error, and the line of the program that it quotes."""
+    """Returns the first error, and the line of the program that it quotes."""
     found = re.search(r"error: (.*)(?:\n(.*))?", errors)
     return f"{found[1]}\n{found[2] or ''}" if found else errors.strip()
 
 
 def rewrites(program: str, complaint: str) -> Iterator[tuple[str, str]]:
-    """The name of each rule that answers the complaint, with the program as it leaves it."""
+    """Yields the name of each rule that answers the complaint, with the program as it leaves it."""
     for rule in PROGRAM_RULES:
         if rule.answers(complaint) and (rewritten := rule.apply(program)) != program:
             yield rule.name, rewritten
 
 
 def ignored_attribute(program: str, generic: str) -> str:
-    """An attribute that matters and that the toolchain, which printed `generic`, does not know.
+    """Finds an attribute that matters and that the toolchain, which printed `generic`, does not
+    know.
 
     MLIR accepts any attribute on any op, so a program can parse and still mean something else.
     """

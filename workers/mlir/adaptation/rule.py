@@ -19,7 +19,10 @@ class ProgramRule:
     rewrite: Rewrite
 
     def answers(self, complaint: str) -> bool:
-        """`complaint` is the toolchain's first error, with the line that it quotes."""
+        """Says whether the rule is for this error.
+
+        `complaint` is the toolchain's first error, with the line that it quotes.
+        """
         named = re.findall(r"[a-z_]+\.[a-z_0-9.]+", complaint)
         message = complaint.partition("\n")[0]
         return any(map(self.about.fullmatch, named)) and self.says.search(message) is not None

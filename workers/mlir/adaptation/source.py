@@ -42,7 +42,9 @@ class Op:
 
     @property
     def operand_types(self) -> list[str]:
-        """Of an op whose signature is a function type, as every generic and TOSA op's is."""
+        """The operand types of an op whose signature is a function type, as every generic and TOSA
+        op's is.
+        """
         return split(self.signature[1 : closing(self.signature, 0)])
 
     @property
@@ -51,7 +53,7 @@ class Op:
 
     @property
     def is_whole(self) -> bool:
-        """Rules for TOSA count on a type for each operand."""
+        """Whether there is a type for each operand, which rules for TOSA count on."""
         if not self.name.startswith("tosa."):
             return True
         has_operands = bool(self.operands) or "const" in self.name
@@ -103,11 +105,16 @@ class Source:
         return name
 
     def release(self, constant: Op) -> None:
-        """The op being rewritten no longer uses this one, which goes if nothing else does."""
+        """Notes that the op being rewritten no longer uses a value, whose op goes if nothing else
+        does.
+        """
         self._released.append(constant)
 
     def rewritten(self, names: re.Pattern[str], rewrite: Callable[[Op, "Source"], bool]) -> str:
-        """`rewrite` changes an op in place, and says whether it did."""
+        """Returns the program with its matching ops rewritten.
+
+        `rewrite` changes an op in place, and says whether it did.
+        """
         edits: dict[int, tuple[int, str]] = {}
         released: dict[int, Op] = {}
         for op in self.ops(names):
@@ -141,14 +148,14 @@ class Source:
 
 
 def split(text: str, separator: str = ",") -> list[str]:
-    """At each separator that is outside all brackets."""
+    """Splits text at each separator that is outside all brackets."""
     cuts = [token.start() for token, depth in _tokens(text) if token[0] == separator and not depth]
     pieces = (text[a + 1 : b].strip() for a, b in zip([-1, *cuts], [*cuts, len(text)], strict=True))
     return list(filter(None, pieces))
 
 
 def closing(text: str, start: int) -> int:
-    """Where the bracket at `start` closes."""
+    """Returns where the bracket at `start` closes."""
     return next(
         (
             token.start()
@@ -160,7 +167,7 @@ def closing(text: str, start: int) -> int:
 
 
 def _tokens(text: str, start: int = 0) -> Iterator[tuple[re.Match[str], int]]:
-    """Punctuation, each with the number of brackets around it."""
+    """Yields punctuation, each with the number of brackets around it."""
     depth = 0
     for token in _BRACKET.finditer(text, start):
         depth -= token[0] in (")", "]", "}", ">")

@@ -46,7 +46,10 @@ def clamp_typed_bounds(op: Op, source: Source) -> bool:
 
 
 def _in_type(attribute: str, element: str) -> str | None:
-    """A bound as a literal of the element type. Integers saturate, as the old lowering did."""
+    """Writes a bound as a literal of the element type.
+
+    Integers saturate, as the old lowering did.
+    """
     value, written_as = literal(attribute), attribute.rpartition(":")[2].strip()
     if is_float(element):
         if written_as == element:
@@ -95,7 +98,10 @@ def clamp_both_bounds(op: Op, source: Source) -> bool:
 
 @rule("tosa-accumulator-type", rf"{CONVOLUTIONS}|tosa\.avg_pool2d", "requires attribute 'acc_type'")
 def accumulator_type(op: Op, source: Source) -> bool:
-    """Before there was a choice, sums were kept in the result's type."""
+    """Adds the type that sums are kept in.
+
+    Before there was a choice, sums were kept in the result's type.
+    """
     element = element_type(op.result_type)
     pools_integers = op.name == "tosa.avg_pool2d" and not is_float(element)
     op.attributes.setdefault("acc_type", "i32" if pools_integers else element)
@@ -139,7 +145,7 @@ renamed_op("tosa.reduce_prod", "tosa.reduce_product")
 
 
 def is_harmless_to_ignore(op: Op, attribute: str) -> bool:
-    """Whether an op means the same to a toolchain that does not know this attribute."""
+    """Says whether an op means the same to a toolchain that does not know this attribute."""
     value = op.attributes[attribute]
     match attribute:
         case "nan_mode":

@@ -15,7 +15,7 @@ _CARRIES = r"(arith|index|math|tosa)\.(?!select)\w+|tensor\.cast"
 
 
 class Fate(Enum):
-    """Of an op's result, as far as the program's text shows."""
+    """What becomes of an op's result, as far as the program's text shows."""
 
     UNUSED = auto()
     OBSERVED = auto()
@@ -75,7 +75,7 @@ def _check(checked: Checked, op: Op, block: Block, fate: Fate) -> None:
 
 
 def _fill_poison(probes: Probes, site: int, op: Op, block: Block, breach: rules.Breach) -> bool:
-    """Where the op gives poison, it now gives what each run chooses. So we learn if that is used."""
+    """Makes the op give what each run chooses where it gave poison, to learn whether that is used."""
     result, code = op.results[0], Code()
     of = printable(result.type)
     if (

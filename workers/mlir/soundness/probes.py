@@ -64,7 +64,7 @@ class Record:
 
 
 def read_records(output: bytes) -> tuple[list[Record], bytes]:
-    """What the probes printed, and what the program itself did."""
+    """Returns what the probes printed, and what the program itself did."""
     records = []
     for letters in _RECORD.findall(output):
         site, *words = memoryview(bytes.fromhex(letters.translate(_HEX).decode())[::-1]).cast("q")[
@@ -81,7 +81,7 @@ def with_filling(linked: bytes, pattern: int, only_site: int = -1) -> bytes:
 
 
 def link(program: Op, helpers: Op) -> str:
-    """Both are in the LLVM dialect by now."""
+    """Joins a program and its probes' bodies, which are both in the LLVM dialect by now."""
     ours = {op.symbol for op in helpers.blocks[0].ops}
     body = program.blocks[0]
     body.ops = [op for op in body.ops if op.symbol not in ours] + helpers.blocks[0].ops
@@ -89,7 +89,7 @@ def link(program: Op, helpers: Op) -> str:
 
 
 def printable(text: str) -> Type | None:
-    """The type, if a probe can print values of it."""
+    """Returns the type, if a probe can print values of it."""
     found = Type.parse(text)
     if found is None or found.width > 64 or not re.fullmatch(r"(strided<[^>]*>)?", found.layout):
         return None
@@ -117,7 +117,7 @@ class Code:
         return self.let(f"arith.constant {f'dense<{number}>' if of.container else number} : {of}")
 
     def apply(self, op: str, of: Type, *operands: str) -> str:
-        """`op` is arith's, with its predicate if it has one: "cmpi uge,"."""
+        """Writes an op. `op` is arith's, with its predicate if it has one: "cmpi uge,"."""
         return self.let(f"arith.{op} {', '.join(operands)} : {of}")
 
     def cast(self, op: str, value: str, source: Type, target: Type) -> str:
@@ -224,7 +224,10 @@ class Probes:
         self._call(code, site, "report", [(bad, of.of("i1")), *((v, of) for v in values)], write)
 
     def filling(self, code: Code, site: int, element: str) -> str:
-        """A value that each run chooses. Floats get small whole numbers, and so never a NaN."""
+        """Returns a value that each run chooses.
+
+        Floats get small whole numbers, and so never a NaN.
+        """
         name = f"{PREFIX}filling"
         self._declarations[name] = f"func.func private @{name}(i64) -> i64"
         word = code.let(f"func.call @{name}({code.constant(site, I64)}) : (i64) -> i64")
@@ -286,7 +289,9 @@ class Probes:
 
 
 def overwrite(code: Code, op: Op, value: Value, element: Callable[[Code, str], str]) -> None:
-    """Code for after `op`, which gives its result, or a memref, new elements in row-major order."""
+    """Writes code for after `op`, which gives its result, or a memref, new elements in row-major
+    order.
+    """
     of = printable(value.type)
     assert of
     old = value.name
@@ -321,7 +326,10 @@ def _lanes(vector: Type) -> int:
 
 
 def _as_received(of: Type) -> Type:
-    """Once lowered, every tensor and memref of one rank is passed alike, whatever its layout."""
+    """Returns the type in which a probe receives a value.
+
+    Once lowered, every tensor and memref of one rank is passed alike, whatever its layout.
+    """
     if of.container not in ("tensor", "memref"):
         return of
     layout = f"strided<[{', '.join('?' * len(of.sizes))}], offset: ?>"

@@ -29,7 +29,10 @@ def are_same(first: int, second: int, of: Type) -> bool:
 
 
 def ulps_apart(first: int, second: int, of: Type) -> int | None:
-    """None for what rounding never gives: an integer, another sign, a NaN or an infinity."""
+    """Counts the floats between two values.
+
+    None for what rounding never gives: an integer, another sign, a NaN or an infinity.
+    """
     if not of.is_float or (first < 0) != (second < 0):
         return None
     numbers = [as_float(word, of) for word in (first, second)]

@@ -22,7 +22,7 @@ class Breach:
 
 
 class NotCoveredError(Exception):
-    """The rule cannot be checked on these types."""
+    """Raised for a rule that does not apply. The rule cannot be checked on these types."""
 
 
 Rule = Callable[[Op, Code], Iterator[Breach]]
@@ -99,7 +99,7 @@ def _fast_math(op: Op, code: Code) -> Iterator[Breach]:
 
 
 def _access(op: Op, code: Code) -> Iterator[Breach]:
-    """One element, or a vector of them, of a tensor or a memref."""
+    """Checks the bounds of an access to one element, or a vector of them, of a tensor or a memref."""
     at = next(i for i, v in enumerate(op.operands) if v.type.startswith(("tensor<", "memref<")))
     container, indices = op.operands[at], [value.name for value in op.operands[at + 1 :]]
     if op.name.startswith("affine."):
@@ -114,7 +114,10 @@ def _access(op: Op, code: Code) -> Iterator[Breach]:
 
 
 def _transfer(op: Op, code: Code) -> Iterator[Breach]:
-    """A dimension may run over only where the op does not promise otherwise."""
+    """Checks a transfer's bounds.
+
+    A dimension may run over only where the op does not promise otherwise.
+    """
     is_write = op.name.endswith("write")
     container, vector = op.operands[is_write], _typed((op.operands if is_write else op.results)[0])
     indices = op.operands[is_write + 1 :][: len(_typed(container).sizes)]
@@ -256,7 +259,7 @@ def _numbers(op: Op, attribute: str) -> list[int]:
 
 
 def _applied(affine_map: str, operands: list[str], code: Code) -> list[str]:
-    """One index for each of the map's results."""
+    """Returns one index for each of the map's results."""
     inputs, _, results = affine_map.removeprefix("affine_map<").partition(" -> (")
     dimensions = len(re.findall(r"d\d+", inputs))
     given = f"({', '.join(operands[:dimensions])})[{', '.join(operands[dimensions:])}]"

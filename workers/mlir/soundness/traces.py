@@ -67,7 +67,10 @@ class Difference:
 
 
 def outermost(op: Op, parent: Op) -> list[Value]:
-    """What each op of a function's own body gives or may write. Passes reorder the inside of loops."""
+    """Chooses what each op of a function's own body gives or may write.
+
+    Passes reorder the inside of loops.
+    """
     if parent.name != "func.func":
         return printed(op, parent)
     if op.name.endswith((".constant", ".const", ".empty", ".alloc_tensor")):
@@ -83,13 +86,13 @@ def outermost(op: Op, parent: Op) -> list[Value]:
 
 
 def printed(op: Op, parent: Op) -> list[Value]:
-    """The least that disturbs the passes: what is printed, cast to be printed, or returned."""
+    """Chooses the least that disturbs the passes: what is printed, cast to be printed, or returned."""
     is_print = op.name == "vector.print" or op.attribute("callee").startswith("@print")
     return op.operands if is_print or op.name in ("tensor.cast", "memref.cast") else []
 
 
 def computed(op: Op, parent: Op) -> list[Value]:
-    """At any depth, what ops read or compute, and not what they only pass on."""
+    """Chooses, at any depth, what ops read or compute, and not what they only pass on."""
     if (
         parent.name.startswith("linalg.")
         or parent.name == "vector.mask"
@@ -105,7 +108,10 @@ def add_trace(
     first_site: int = 0,
     forced: Mapping[int, Sequence[int]] | None = None,
 ) -> dict[int, Point]:
-    """At the sites in `forced`, the value is first replaced by those words."""
+    """Adds a probe for each chosen value.
+
+    At the sites in `forced`, the value is first replaced by those words.
+    """
     points = {}
     for site, (point, block) in enumerate(list(_points(probes.module, choose)), first_site):
         code, at = Code(), block.ops.index(point.op) + 1
@@ -126,7 +132,7 @@ def add_trace(
 def differences(
     points: Mapping[int, Point], ours: Sequence[Record], theirs: Sequence[Record]
 ) -> list[Difference]:
-    """In the order in which they first show in our trace."""
+    """Lists the values that differ, in the order in which they first show in our trace."""
     streams = [_by_site(ours), _by_site(theirs)]
     done = dict.fromkeys(points, 0)
     found: dict[int, None] = {}
