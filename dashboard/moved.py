@@ -22,6 +22,8 @@ _MOVED = {
     "dashboard.services.verdicts:is_too_thin": "dashboard.services.verdicts:needs_more_runs",
     "dashboard.services.verdicts:record": "dashboard.services.consequences:record",
     "dashboard.services.verdicts:show": "dashboard.services.consequences:show",
+    "dashboard.views.team:SettingsForm": "dashboard.views.team_settings:SettingsForm",
+    "dashboard.views.team:settings": "dashboard.views.team_settings:settings",
     "workers.engine.bench:Bench": "workers.engine.bench:ToolchainBench",
     "workers.engine.explain": "workers.engine.explaining.explain",
     "workers.engine.explaining.lab:Lab": "workers.engine.explaining.lab:CaseLab",

@@ -1,20 +1,14 @@
-"""For admins: people and settings."""
-
-from zoneinfo import available_timezones
+"""For admins: people."""
 
 from django import forms
-from django.contrib import messages
 from django.contrib.auth.models import User
-from django.core.validators import validate_email
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import MEMBERS, Role
-from dashboard.domain.toolchain import Spec
-from dashboard.models import Settings
-from dashboard.services import accounts, nightlies
-from dashboard.views.common import QuickSelect, action
+from dashboard.services import accounts
+from dashboard.views.common import action
 
 ROLES = {str(role): role for role in MEMBERS}
 ROLES_OR_SHUT = ROLES | {"no access": Role.NOBODY}
@@ -27,81 +21,6 @@ class InviteForm(forms.ModelForm):  # type: ignore[type-arg]
         model = User
         fields = ("username",)
         help_texts = dict.fromkeys(fields, "")
-
-
-class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
-    nightly_is_on = forms.BooleanField(required=False, label="Run a nightly")
-    nightly_time = forms.TimeField(label="At", widget=forms.TimeInput({"type": "time"}, "%H:%M"))
-    nightly_zone = forms.ChoiceField(
-        label="Time zone",
-        widget=QuickSelect,
-        choices=lambda: [(z, z) for z in sorted(available_timezones())],
-    )
-    nightly_toolchain = forms.CharField(
-        required=False,
-        max_length=500,
-        label="On the toolchain",
-        help_text="Empty clones llvm-project and builds its head. With no build machine, name one, such as path:/opt/llvm.",
-    )
-    build_budget = forms.IntegerField(
-        min_value=0, max_value=1000, label="Builds that a night's bisections may start"
-    )
-    digest_to = forms.CharField(
-        required=False,
-        max_length=4000,
-        label="Mail the digest to",
-        widget=forms.Textarea({"rows": 2}),
-        help_text="One address a line. The mail server is WRONGCODE_SMTP_URL.",
-    )
-    webhook = forms.URLField(
-        required=False,
-        max_length=500,
-        assume_scheme="https",
-        label="Post the digest to this Slack-format webhook",
-    )
-    github_search = forms.CharField(
-        required=False,
-        max_length=200,
-        label="Import drafts from this GitHub search",
-        help_text="Such as: is:open label:mlir label:miscompilation",
-    )
-    is_public = forms.BooleanField(required=False, label="Anyone may read, without signing in")
-
-    class Meta:
-        model = Settings
-        fields = (
-            "nightly_is_on",
-            "nightly_time",
-            "nightly_zone",
-            "nightly_toolchain",
-            "build_budget",
-            "digest_to",
-            "webhook",
-            "github_search",
-            "is_public",
-        )
-
-    def clean_nightly_toolchain(self) -> str:
-        text = self.cleaned_data["nightly_toolchain"]
-        try:
-            return str(text and Spec.parse(text))
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from error
-
-    def clean_digest_to(self) -> str:
-        addresses = self.cleaned_data["digest_to"].replace(",", " ").split()
-        for address in addresses:
-            validate_email(address)
-        return "\n".join(addresses)
-
-
-def settings(request: HttpRequest) -> HttpResponse:
-    form = SettingsForm(request.POST or None, instance=Settings.current())
-    if form.is_valid():
-        nightlies.configure(form.instance)
-        messages.success(request, "Saved.")
-        return redirect("settings")
-    return render(request, "team/settings.html", {"form": form})
 
 
 def people(request: HttpRequest) -> HttpResponse:
