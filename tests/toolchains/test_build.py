@@ -6,6 +6,7 @@ from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
 from dashboard.domain.progress import silent
 from dashboard.domain.toolchain import Spec
 from tests.history import write_history
+from workers.engine.sandbox import Sandbox
 from workers.toolchains import eviction
 from workers.toolchains.build import failure_of
 from workers.toolchains.git import Mirror
@@ -86,3 +87,19 @@ def test_eviction_takes_the_least_recently_used_and_spares_the_pinned_and_the_ru
     assert list(eviction.evict(store, 0)) == [store.folder(new)]
     del lease
     assert list(eviction.evict(store, 0)) == [store.folder(running)]
+
+
+def test_a_failure_is_remembered_only_for_the_build_tools_that_met_it(tmp_path):
+    store, spec, tries = Store(tmp_path), Spec.parse("commit:abcdef12"), []
+
+    def fetch(scratch, target):
+        tries.append(target)
+        raise BrokenBuildError("It does not build", "the log")
+
+    for built_with in ("old", "old", "new", "old"):
+        with pytest.raises(BrokenBuildError):
+            store.add(spec, fetch, Sandbox(None), silent, built_with)
+    assert len(tries) == 2
+    assert store.known_failure(spec, "new").log == "the log"
+    store.forget_failure(spec)
+    assert store.known_failure(spec, "old") is store.known_failure(spec, "new") is None

@@ -47,17 +47,21 @@ class Store:
 
         return self.add(spec, fetch, sandbox, progress)
 
-    def add(self, spec: Spec, fetch: Fetch, sandbox: Sandbox, progress: Progress) -> Installed:
+    def add(
+        self, spec: Spec, fetch: Fetch, sandbox: Sandbox, progress: Progress, built_with: str = ""
+    ) -> Installed:
+        """Installs what `fetch` makes. A broken build is remembered for the same `built_with`."""
         folder = self.folder(spec)
         with self.workspace(folder.name, progress) as scratch:
-            if failure := self.known_failure(spec):
+            if failure := self.known_failure(spec, built_with):
                 raise failure
             if not self.find(spec):  # another process may have held the lock for the same reason
                 staged = scratch / "staged"
                 try:
                     fetch(scratch, staged)
                 except BrokenBuildError as error:
-                    self._failure_file(spec).write_text(json.dumps([str(error), error.log]))
+                    remembered = json.dumps([str(error), error.log])
+                    self._failure_file(spec, built_with).write_text(remembered)
                     raise
                 progress("Checking the tools")
                 contents = files.contents(staged)
@@ -138,16 +142,18 @@ class Store:
                 self._discard(folder)
             return is_unused
 
-    def known_failure(self, spec: Spec) -> BrokenBuildError | None:
+    def known_failure(self, spec: Spec, built_with: str = "") -> BrokenBuildError | None:
+        """Returns how the build failed with these build tools. Others may yet succeed."""
         with suppress(FileNotFoundError, json.JSONDecodeError):
-            return BrokenBuildError(*json.loads(self._failure_file(spec).read_text()))
+            return BrokenBuildError(*json.loads(self._failure_file(spec, built_with).read_text()))
         return None
 
     def forget_failure(self, spec: Spec) -> None:
-        self._failure_file(spec).unlink(missing_ok=True)
+        for file in self.root.glob(f"{self._failure_file(spec, '').name}*"):
+            file.unlink(missing_ok=True)
 
-    def _failure_file(self, spec: Spec) -> Path:
-        return self.root / f"{self.folder(spec).name}.broken"
+    def _failure_file(self, spec: Spec, built_with: str) -> Path:
+        return self.root / f"{self.folder(spec).name}.broken{built_with and '-'}{built_with}"
 
     def _discard(self, folder: Path) -> None:
         with self.workspace(folder.name, silent) as scratch:
