@@ -5,15 +5,23 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
+from dashboard.domain.errors import InputError
 from dashboard.domain.pipeline import Pipeline
 
 MAX_PIPELINES = 16
 MAX_PASSES = 400
+MAX_EXPECTED_BYTES = 1024 * 1024  # all that a program may print
 
 
 def plain_runs(varies: bool) -> int:
     """Returns how often each pipeline is run as it is. Some bugs look right in one run of four."""
     return 12 if varies else 3
+
+
+def check_expected(text: str) -> None:
+    """Refuses an expected output that is longer than any program may print."""
+    if len(text.encode(errors="replace")) > MAX_EXPECTED_BYTES:
+        raise InputError("An expected output may have 1 MiB at most, as a program's output may.")
 
 
 class Claim(StrEnum):
@@ -48,9 +56,15 @@ class CaseData:
     program: str
     sides: tuple[Side, ...]
     expected: str = ""
-    expected_is_pinned: bool = False  # by a triager, so it is the whole output and not a quote
+    expected_is_pinned: bool = False  # over an earlier one, which unpinning brings back
     tolerance: float = 0  # relative, for floats only
     varies: bool = False  # ever reported or seen to vary between runs
+    expected_is_typed: bool = False  # into the form, and not read from the report
+
+    @property
+    def expected_is_whole(self) -> bool:
+        """Whether a triager gave the expected output, so that it is all of it and not a quote."""
+        return self.expected_is_pinned or self.expected_is_typed
 
     @property
     def pipelines(self) -> list[Pipeline]:

@@ -128,7 +128,7 @@ def _expected_is_whole(case: CaseData, side: Side, output: Output) -> bool:
     A reporter who quoted all of the wrong output has quoted all of the right one too.
     """
     printed = len(elements(output.data))
-    return case.expected_is_pinned or any(
+    return case.expected_is_whole or any(
         len(elements(seen.encode())) == printed for seen in side.reported
     )
 

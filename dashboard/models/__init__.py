@@ -6,7 +6,7 @@ from dashboard.models.explanations import Explanation, Reduction, Step
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
-from dashboard.models.team import Settings, SignInTry, Token
+from dashboard.models.team import LinkSalt, Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain
 from dashboard.models.triage import Event, Label, OpenCount
 from dashboard.models.variants import Variant
@@ -24,6 +24,7 @@ __all__ = [
     "Explanation",
     "Job",
     "Label",
+    "LinkSalt",
     "Nightly",
     "OpenCount",
     "Output",

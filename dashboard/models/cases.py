@@ -82,12 +82,14 @@ class Revision(models.Model):
     program = models.TextField()
     expected = models.TextField(blank=True)
     expected_is_pinned = models.BooleanField(default=False)
+    expected_is_typed = models.BooleanField(default=False)
     tolerance = models.FloatField(default=0)
     warnings = models.JSONField(default=list)
     problems = models.JSONField(default=list)  # [{message, command}]; with any, it is a draft
     # Whether lowering twice gave different IR. Null until it has been tried.
     lowering_varies = models.BooleanField(null=True)
     variants_changed = models.DateTimeField(null=True)
+    last_shown = models.JSONField(default=list)  # its cells' verdicts, when the case left it
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     created = models.DateTimeField(auto_now_add=True)
 
@@ -104,6 +106,7 @@ class Revision(models.Model):
             sides=tuple(side.data for side in self.sides.all()),
             expected=self.expected,
             expected_is_pinned=self.expected_is_pinned,
+            expected_is_typed=self.expected_is_typed,
             tolerance=self.tolerance,
             varies=self.case.varies,
         )

@@ -46,6 +46,16 @@ class Token(models.Model):
         return self.name
 
 
+class LinkSalt(models.Model):
+    """Goes into a person's sign-in link. A new one ends every earlier link."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    value = models.CharField(max_length=32)
+
+    def __str__(self) -> str:
+        return f"Link salt of {self.user}"
+
+
 class SignInTry(models.Model):
     name = models.CharField(max_length=150, db_index=True)
     created = models.DateTimeField(auto_now_add=True)

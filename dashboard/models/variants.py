@@ -19,6 +19,7 @@ class Variant(models.Model):
     # With none, it is for any toolchain on which the rules fail.
     toolchains = models.ManyToManyField(Toolchain, blank=True, related_name="variants")
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    # A copy in a later revision keeps this and the name, and is known by them.
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -5,9 +5,11 @@ import secrets
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser, Group, User
 from django.contrib.auth.tokens import PasswordResetTokenGenerator
+from django.contrib.sessions.models import Session
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -15,7 +17,7 @@ from django.utils import timezone
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
-from dashboard.models import Settings, SignInTry, Token
+from dashboard.models import LinkSalt, Settings, SignInTry, Token
 
 TRIAGERS = "triagers"  # a group. Admins are Django's superusers.
 MAX_TRIES, TRIES_LAST = 10, timedelta(minutes=15)
@@ -25,8 +27,9 @@ class _SignInTokens(PasswordResetTokenGenerator):
     key_salt = "wrongcode.sign-in"
 
     def _make_hash_value(self, user: AbstractBaseUser, timestamp: int) -> str:
+        salt = LinkSalt.objects.filter(user=user.pk).values_list("value", flat=True).first() or ""
         # Django's own drops the microseconds, so a link could be used twice within a second.
-        return f"{user.pk}{user.password}{user.last_login}{timestamp}"
+        return f"{user.pk}{user.password}{user.last_login}{timestamp}{salt}"
 
 
 _tokens = _SignInTokens()
@@ -38,6 +41,8 @@ def first_admin() -> User:
 
 
 def sign_in_link(user: User) -> str:
+    """Makes a one-time link, which takes the place of the person's earlier one."""
+    _end_links(user)
     return settings.SITE_URL + reverse("sign-in-link", args=[user.pk, _tokens.make_token(user)])
 
 
@@ -75,10 +80,19 @@ def invite(name: str, role: Role) -> User:
 
 @transaction.atomic
 def set_role(user: User, role: Role) -> None:
-    """Gives a person a role. NOBODY shuts the account, and keeps its name in timelines."""
+    """Gives a person a role.
+
+    NOBODY shuts the account: its link, sessions and tokens end for good, and its name stays in
+    timelines.
+    """
     admins = list(User.objects.select_for_update().filter(is_superuser=True, is_active=True))
     if admins == [user] and role is not Role.ADMIN:
         raise InputError(f"{user} is the only admin. Make another first.")
+    # On coming back too, since an earlier release shut accounts and left these in place.
+    if role is Role.NOBODY or User.objects.filter(pk=user.pk, is_active=False).exists():
+        _end_links(user)
+        _end_sessions(user)
+        Token.objects.filter(user=user).delete()
     user.is_active, user.is_superuser = role is not Role.NOBODY, role is Role.ADMIN
     user.save(update_fields=["is_active", "is_superuser"])
     user.groups.set([Group.objects.get_or_create(name=TRIAGERS)[0]] if role is Role.TRIAGER else [])
@@ -116,6 +130,16 @@ def owner_of(secret: str) -> User | None:
     if token and token.last_used != today:
         found.update(last_used=today)
     return token.user if token else None
+
+
+def _end_links(user: User) -> None:
+    LinkSalt.objects.update_or_create(user=user, defaults={"value": secrets.token_hex(16)})
+
+
+def _end_sessions(user: User) -> None:
+    live = Session.objects.filter(expire_date__gt=timezone.now())
+    theirs = [s.pk for s in live.iterator() if s.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 def _digest(secret: str) -> str:

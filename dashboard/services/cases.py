@@ -1,6 +1,5 @@
 """Making and editing cases."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
@@ -9,15 +8,19 @@ from django.db import transaction
 from django.urls import reverse
 
 from dashboard.domain import pipeline as pipeline_data
-from dashboard.domain.case import MAX_PIPELINES, CaseData
+from dashboard.domain.case import MAX_PIPELINES, CaseData, check_expected
 from dashboard.domain.case import Side as SideData
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import brief
-from dashboard.models import Case, Pipeline, Report, Revision, Side, job_kinds
+from dashboard.models import Case, Pipeline, Report, Revision, Side
 from dashboard.reports.flow import Problem
 from dashboard.reports.reader import Reading
 from dashboard.reports.text import clean
-from dashboard.services import jobs, timeline
+from dashboard.services import revisions, timeline
+
+
+class StaleError(InputError):
+    """The case is no longer the one that a change was made to."""
 
 
 def find(number: int) -> Case:
@@ -37,17 +40,22 @@ def create(reading: Reading, report: Report | None = None, user: User | None = N
 
 
 @transaction.atomic
-def edit(case: Case, reading: Reading, based_on: int, user: User | None = None) -> Case:
-    """Saves an edit of a case.
+def edit(
+    case: Case,
+    reading: Reading,
+    based_on: int,
+    user: User | None = None,
+    start: Reading | None = None,
+) -> Case:
+    """Saves an edit of a case, unless someone else got in first.
 
-    `based_on` is the number of the revision that the editor was looking at.
+    `based_on` is the number of the revision that was edited, and `start` has the title and the other
+    facts as they were then.
     """
     case = locked(case)
-    if case.current.number != based_on:
-        raise InputError(
-            "Someone else changed this case while you were editing. Your text is still here:"
-            " look at theirs in another tab, then save again to replace it."
-        )
+    then = _facts(start) if start else {}
+    if case.current.number != based_on or any(then[name] != getattr(case, name) for name in then):
+        raise StaleError("Someone else changed this case while you were editing.")
     facts = {name: value for name, value in _facts(reading).items() if value != getattr(case, name)}
     if facts:
         timeline.note(case, f"changed its {', '.join(facts)}", user)
@@ -71,9 +79,7 @@ def revise(
     case = locked(case)
     unchanged = replace(data, varies=case.varies) == case.current.data
     if not unchanged or [asdict(problem) for problem in problems] != case.current.problems:
-        case.cells.all().delete()
-        for job in case.jobs.active().of(job_kinds.Run):
-            jobs.cancel(job)
+        revisions.leave(case)
         _add_revision(case, data, warnings, problems, user)
         url = reverse("revision", args=[case.pk, case.current.number])
         timeline.note(case, f"made revision {case.current.number}", user, url)
@@ -96,24 +102,50 @@ def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
         return case
     if len(data.sides) == MAX_PIPELINES:
         raise InputError(f"A case may have {MAX_PIPELINES} pipelines at most.")
-    return revise(case, replace(data, sides=(*data.sides, side)), user)
+    return revise(case, replace(data, sides=(*data.sides, side)), user, case.current.warnings)
 
 
 @transaction.atomic
 def pin_expected(case: Case, text: str, based_on: int, user: User | None) -> Case:
     """Makes a text the output that every pipeline must print.
 
-    An empty text takes the expected output away.
+    An empty text unpins.
     """
+    check_expected(text)
     case = runnable(locked(case))
     if case.current.number != based_on:
-        raise InputError("Someone else changed this case meanwhile. Look again, then pin.")
-    text = clean(text).strip()
-    timeline.note(
-        case, f"pinned the output {brief(text.encode())}" if text else "unpinned the output", user
+        raise StaleError("Someone else changed this case meanwhile. Look again, then pin.")
+    if not (text := clean(text).strip()):
+        return _unpin(case, user)
+    timeline.note(case, f"pinned the output {brief(text.encode())}", user)
+    data = replace(
+        case.current.data, expected=text, expected_is_pinned=True, expected_is_typed=False
     )
-    data = replace(case.current.data, expected=text, expected_is_pinned=bool(text))
     return revise(case, data, user, case.current.warnings)
+
+
+def _unpin(case: Case, user: User | None) -> Case:
+    """Brings back the expected output from before the pin.
+
+    If nothing else was edited meanwhile, it brings back that very revision, with its results.
+    """
+    if not case.current.expected_is_pinned:
+        return case
+    timeline.note(case, "unpinned the output", user)
+    before = case.revisions.filter(expected_is_pinned=False).order_by("number").last()
+    data = replace(
+        case.current.data,
+        expected=before.expected if before else "",
+        expected_is_pinned=False,
+        expected_is_typed=bool(before and before.expected_is_typed),
+    )
+    if before is None or before.problems or before.data != data:
+        return revise(case, data, user, case.current.warnings)
+    revisions.leave(case)
+    revisions.enter(case, before)
+    url = reverse("revision", args=[case.pk, before.number])
+    timeline.note(case, f"went back to revision {before.number}", user, url)
+    return case
 
 
 def runnable(case: Case) -> Case:
@@ -147,10 +179,11 @@ def _add_revision(
 ) -> None:
     revision = Revision.objects.create(
         case=case,
-        number=case.revision.number + 1 if case.revision else 1,
+        number=max(case.revisions.values_list("number", flat=True), default=0) + 1,
         program=data.program,
         expected=data.expected,
         expected_is_pinned=data.expected_is_pinned,
+        expected_is_typed=data.expected_is_typed,
         tolerance=data.tolerance,
         warnings=list(warnings),
         problems=[asdict(problem) for problem in problems],
@@ -169,10 +202,5 @@ def _add_revision(
         )
         for position, side in enumerate(data.sides)
     )
-    case.revision, case.is_draft, case.explanation = revision, bool(problems), None
     case.varies |= data.varies
-    dialects = re.findall(
-        r"(?<![\w.%@#!^])([a-z][a-z_]{1,19})\.[a-z_]", re.sub("//.*", "", data.program)
-    )
-    case.dialects = f" {' '.join(sorted(set(dialects))[:40])} "
-    case.save(update_fields=["revision", "is_draft", "explanation", "varies", "dialects"])
+    revisions.enter(case, revision)

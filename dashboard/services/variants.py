@@ -15,9 +15,20 @@ from dashboard.services import cases, runs
 
 @transaction.atomic
 def add(
-    case: Case, name: str, variant: CaseData, toolchains: Sequence[Toolchain], user: User | None
+    case: Case,
+    name: str,
+    variant: CaseData,
+    toolchains: Sequence[Toolchain],
+    user: User | None,
+    based_on: int | None = None,
 ) -> Variant:
-    revision = cases.runnable(case).current
+    """Adds a variant. `based_on` is the number of the revision that it was written for."""
+    revision = cases.runnable(cases.locked(case)).current
+    if based_on not in (None, revision.number):
+        raise cases.StaleError(
+            "Someone else changed this case while you were writing. Your text is still here:"
+            " look at the case in another tab, then save again if the variant still fits it."
+        )
     if variant == revision.data:
         raise InputError("This is the case as it stands. Change the program or a pipeline.")
     if len(set(variant.pipelines)) < len(variant.pipelines):
@@ -36,8 +47,12 @@ def add(
 
 @transaction.atomic
 def remove(variant: Variant, user: User | None) -> None:
-    variant.delete()
-    _run_again(variant.revision, user)
+    """Removes a variant from every revision that has it, or the next would inherit it again."""
+    case = cases.locked(variant.revision.case)
+    copies = Variant.objects.filter(revision__case=case, name=variant.name, created=variant.created)
+    case.revisions.filter(variants__in=copies).update(variants_changed=timezone.now())
+    copies.delete()
+    _run_again(case.current, user)
 
 
 def _run_again(revision: Revision, user: User | None) -> None:

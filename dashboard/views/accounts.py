@@ -35,7 +35,7 @@ def sign_in_link(request: HttpRequest, user_id: int, token: str) -> HttpResponse
         auth.login(request, user)
         request.session[CAME_BY_LINK] = True
     elif not request.user.is_authenticated:
-        messages.error(request, "That link has been used, or is over three days old.")
+        messages.error(request, "That link has been used or replaced, or is over three days old.")
     return redirect("home" if not user or user.is_superuser else "account")
 
 

@@ -1,20 +1,24 @@
 """The form in which a case is checked before saving, written from nothing, or edited."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from django import forms
 from django.http import HttpRequest
 
-from dashboard.domain.case import MAX_PIPELINES, CaseData, Checks, Claim, Side
+from dashboard.domain.case import MAX_PIPELINES, CaseData, Checks, Claim, Side, check_expected
 from dashboard.domain.difference import names_for
 from dashboard.domain.errors import InputError
-from dashboard.models import Case
+from dashboard.models import Case, Report
+from dashboard.reports.drafts import BETWEEN_OUTPUTS, BrokenSide, with_outputs
 from dashboard.reports.flow import Problem
+from dashboard.reports.mail import unwrap
 from dashboard.reports.reader import Reading, read_pipeline
 from dashboard.reports.text import MAX_BYTES, clean
+from dashboard.views import stale
+from dashboard.views.common import number_in
 
-BETWEEN_OUTPUTS = "\n-----\n"
+_FACTS = ("title", "issue", "reporter", "commit", "release")  # the rest makes a revision
 
 
 class Code(forms.CharField):
@@ -45,7 +49,7 @@ class FactsForm(forms.Form):
     expected = Code(
         rows=2,
         label="Expected output",
-        help_text="Every pipeline is held to it. Leave it empty to compare them with each other only.",
+        help_text="All that every pipeline must print. Leave it empty to compare them with each other only.",
     )
     tolerance = forms.FloatField(
         required=False,
@@ -55,6 +59,15 @@ class FactsForm(forms.Form):
         help_text="Relative, such as 1e-5. Empty is exact. It never excuses integers.",
     )
     based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def clean_expected(self) -> str:
+        text: str = self.cleaned_data["expected"]
+        try:
+            if text != clean(self.initial.get("expected", "")):
+                check_expected(text)
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from error
+        return text
 
 
 class SideForm(forms.Form):
@@ -75,22 +88,71 @@ class SideForm(forms.Form):
 
 
 class CaseForm:
-    """The form of a whole case. It is bound to the request if that is a POST."""
+    """The form of a whole case. It is bound to the request if that is a POST.
+
+    `start` is the case as it is now, and `based_on` its revision's number. What the user left alone
+    is taken from there, however old their page is.
+    """
 
     def __init__(self, request: HttpRequest, start: Reading, based_on: int = 0) -> None:
         self.start = start
-        data = request.POST if request.method == "POST" else None
-        self.facts = FactsForm(data, initial={**_facts(start), "based_on": based_on})
+        facts = {**_facts(start), "based_on": based_on}
         rows = [_row(side) for side in start.case.sides]
-        rows += [{"command": problem.command} for problem in start.problems if problem.command]
+        rows += {p.command: asdict(p) for p in start.problems if p.command}.values()
+        rows = rows[:MAX_PIPELINES]
+        every_row = [
+            SideForm(initial=rows[at] if at < len(rows) else {}, prefix=f"sides-{at}")
+            for at in range(MAX_PIPELINES)
+        ]
+        parts = stale.each_field(FactsForm(initial=facts))
+        parts["sides"] = [field for row in every_row for field in row]
+        self.merge = stale.Merge(parts, request.POST if request.method == "POST" else None)
+
         sides = forms.formset_factory(
             SideForm, extra=max(2 - len(rows), 0) + 1, max_num=MAX_PIPELINES, validate_max=True
         )
-        self.sides = sides(data, initial=rows[:MAX_PIPELINES], prefix="sides")
-        self.as_draft = "draft" in request.POST
+        if (data := self.merge.data) is not None:
+            data["based_on"] = str(based_on)  # any conflict is shown now, and only once
+            if "sides" not in self.merge.changed:
+                management = sides(initial=rows, prefix="sides").management_form
+                data.update({field.html_name: str(field.value()) for field in management})
+        self.facts = FactsForm(data, initial=facts)
+        # Django would skip a spare row that is filled with what someone else has since put there.
+        self.sides = sides(
+            data, initial=rows, prefix="sides", form_kwargs={"empty_permitted": False}
+        )
+        self._is_outdated = number_in(request.POST.get("based_on")) != based_on
+        # "Keep as a draft" on an old page must not undo someone else's mending.
+        is_mended = self._is_outdated and not start.problems
+        self.as_draft = "draft" in request.POST and not is_mended
 
     def reading(self) -> Reading | None:
-        """Returns what the form says, or None if it has errors, which it will then show."""
+        """Returns what the form says, or None if it has errors or conflicts, which it then shows."""
+        reading = self._read()
+        conflicts = [name for name in self.merge.conflicts if name in _FACTS]
+        # A program, its pipelines and its output belong together, so no two edits of them are
+        # joined unseen.
+        revises = set(self.merge.changed) - set(_FACTS)
+        clashes = (
+            self._is_outdated and revises and not (reading and reading.case == self.start.case)
+        )
+        if not conflicts and not clashes:
+            return reading
+        self.facts.add_error(
+            None,
+            "Someone else changed this case while you were editing. Your changes are still here,"
+            " and the other fields show theirs. Look them over, then save again.",
+        )
+        for name in self.merge.conflicts:
+            if name == "sides":
+                self.facts.add_error(
+                    None, "You both changed the pipelines: yours will replace theirs."
+                )
+            else:
+                stale.show_conflict(self.facts, name)
+        return None
+
+    def _read(self) -> Reading | None:
         if not all([self.facts.is_valid(), self.sides.is_valid()]):
             return None
         facts, before = self.facts.cleaned_data, self.start.case
@@ -101,24 +163,26 @@ class CaseForm:
         if not sides and not problems:
             problems.append(self._problem(self.facts, None, "Give at least one pipeline."))
         if self.as_draft and not problems:
-            problems = list(self.start.problems) or [Problem("It was saved as a draft.")]
+            problems = [problem for problem in self.start.problems if not problem.command]
+            problems = problems or [Problem("It was saved as a draft.")]
         if problems and not self.as_draft:
             return None
-        case = replace(
-            before,
-            program=facts["program"] + "\n",
-            sides=sides,
-            expected=facts["expected"],
-            expected_is_pinned=before.expected_is_pinned
-            and facts["expected"] == clean(before.expected),
-            tolerance=facts["tolerance"] or 0,
-        )
-        named = {name: facts[name] for name in ("title", "issue", "reporter", "commit", "release")}
+        case = replace(before, sides=sides, tolerance=facts["tolerance"] or 0)
+        if "program" in self.merge.changed:
+            case = replace(case, program=facts["program"] + "\n")
+        if "expected" in self.merge.changed:
+            typed = facts["expected"].strip()
+            case = replace(
+                case, expected=typed, expected_is_pinned=False, expected_is_typed=bool(typed)
+            )
+        named = {name: facts[name] for name in _FACTS}
         return Reading(case=case, warnings=tuple(warnings), problems=tuple(problems), **named)
 
     def _read_sides(self, warnings: dict[str, None]) -> tuple[tuple[Side, ...], list[Problem]]:
+        if "sides" not in self.merge.changed and not any(p.command for p in self.start.problems):
+            return self.start.case.sides, []
         sides: list[Side] = []
-        problems = []
+        problems: list[Problem] = []
         for form in self.sides:
             row = form.cleaned_data
             if not row.get("command", "").strip():
@@ -128,7 +192,9 @@ class CaseForm:
                 if pipeline in (side.pipeline for side in sides):
                     raise InputError("This is the same pipeline as one above.")
             except InputError as error:
-                problems.append(self._problem(form, "command", str(error), row["command"]))
+                problems.append(
+                    BrokenSide(self._problem(form, "command", str(error)).message, **row)
+                )
                 continue
             reported = filter(None, row["reported"].split(BETWEEN_OUTPUTS))
             checks = (
@@ -153,12 +219,10 @@ class CaseForm:
             for side, name in zip(sides, fresh, strict=True)
         )
 
-    def _problem(
-        self, form: forms.Form, field: str | None, message: str, command: str = ""
-    ) -> Problem:
+    def _problem(self, form: forms.Form, field: str | None, message: str) -> Problem:
         if not self.as_draft:
             form.add_error(field, message)
-        return Problem(message, command)
+        return Problem(message)
 
 
 def blank_reading() -> Reading:
@@ -167,17 +231,25 @@ def blank_reading() -> Reading:
 
 def reading_of(case: Case) -> Reading:
     revision = case.current
-    return Reading(
+    problems = (BrokenSide(**p) if "reported" in p else Problem(**p) for p in revision.problems)
+    reading = Reading(
         *(case.title, revision.data, case.issue, case.reporter, case.commit, case.release),
         warnings=tuple(revision.warnings),
-        problems=tuple(Problem(**problem) for problem in revision.problems),
+        problems=tuple(problems),
     )
+    return to_mend(reading, case.report) if case.is_draft and case.report else reading
+
+
+def to_mend(reading: Reading, report: Report) -> Reading:
+    """Adds to a draft what its report says of the commands that have yet to be mended."""
+    if not reading.problems:
+        return reading
+    data = bytes(report.data)
+    return with_outputs(reading, data.decode() if report.envelope else unwrap(data).body)
 
 
 def _facts(reading: Reading) -> dict[str, Any]:
-    named = {
-        name: getattr(reading, name) for name in ("title", "issue", "reporter", "commit", "release")
-    }
+    named = {name: getattr(reading, name) for name in _FACTS}
     case = reading.case
     return named | {
         "program": case.program,

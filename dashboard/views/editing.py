@@ -1,5 +1,7 @@
 """Writing a case by hand, and editing one."""
 
+from contextlib import suppress
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -19,17 +21,14 @@ def new(request: HttpRequest) -> HttpResponse:
 
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    case = get_object_or_404(Case, pk=pk)
-    form = CaseForm(request, reading_of(case), case.current.number)
-    if reading := form.reading():
-        try:
-            edited = cases.edit(
-                case, reading, form.facts.cleaned_data["based_on"], user_of(request)
-            )
-        except InputError as error:
-            form.facts.add_error(None, str(error))
-            form.facts.data = {**request.POST.dict(), "based_on": case.current.number}
-        else:
+    while True:
+        case = get_object_or_404(Case, pk=pk)
+        form = CaseForm(request, reading_of(case), case.current.number)
+        if not (reading := form.reading()):
+            break
+        # The form is read with no lock held. If someone saves meanwhile, it is laid over theirs.
+        with suppress(cases.StaleError):
+            edited = cases.edit(case, reading, case.current.number, user_of(request), form.start)
             return saved(request, edited)
     context = {"form": form, "heading": f"Edit case {pk}", "report": case.report}
     return render(request, "cases/form.html", context)

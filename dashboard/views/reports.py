@@ -14,9 +14,10 @@ from dashboard.models import Case, Job, Report, Toolchain
 from dashboard.reports.reader import Reading
 from dashboard.reports.text import MAX_BYTES, decode
 from dashboard.services import reports, runs
-from dashboard.views.case_form import CaseForm
+from dashboard.views import stale
+from dashboard.views.case_form import CaseForm, to_mend
 from dashboard.views.common import number_in, plain_text, user_of
-from dashboard.views.editing import saved
+from dashboard.views.editing import edit, saved
 
 MAX_BATCH = 200
 
@@ -61,13 +62,19 @@ def review(request: HttpRequest, pk: int) -> HttpResponse:
     report = get_object_or_404(Report, pk=pk)
     reading = reports.read(report)
     if case := reports.existing_case(report, reading):
-        messages.info(request, f"That report is already here, as case {case.pk}.")
-        return redirect(case)
-    form = CaseForm(request, reading)
+        return _already_saved(request, case)
+    form = CaseForm(request, to_mend(reading, report))
     if edited := form.reading():
-        return saved(request, reports.save(report, edited, user_of(request))[0])
+        case, is_new = reports.save(report, edited, user_of(request))
+        return saved(request, case) if is_new else _already_saved(request, case)
     context = {"form": form, "heading": "Check what was understood", "report": report}
     return render(request, "cases/form.html", context)
+
+
+def _already_saved(request: HttpRequest, case: Case) -> HttpResponse:
+    """Goes to the case that a report has become. What was typed meanwhile is an edit of it."""
+    messages.info(request, f"That report is already here, as case {case.pk}.")
+    return edit(request, case.pk) if stale.SHOWN in request.POST else redirect(case)
 
 
 def review_many(request: HttpRequest) -> HttpResponse:

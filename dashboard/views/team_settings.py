@@ -5,13 +5,15 @@ from zoneinfo import available_timezones
 from django import forms
 from django.contrib import messages
 from django.core.validators import validate_email
-from django.http import HttpRequest, HttpResponse
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Spec
 from dashboard.models import Settings
 from dashboard.services import nightlies
+from dashboard.views import stale
 from dashboard.views.common import QuickSelect
 
 
@@ -82,9 +84,24 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 def settings(request: HttpRequest) -> HttpResponse:
-    form = SettingsForm(request.POST or None, instance=Settings.current())
-    if form.is_valid():
-        nightlies.configure(form.instance)
-        messages.success(request, "Saved.")
-        return redirect("settings")
-    return render(request, "team/settings.html", {"form": form})
+    if request.method != "POST":
+        return _page(request, *_form(Settings.current(), None))
+    with transaction.atomic():
+        team, _ = Settings.objects.select_for_update().get_or_create(pk=1)
+        form, merge = _form(team, request.POST)
+        for name in merge.conflicts:
+            stale.show_conflict(form, name)
+        if form.is_valid():
+            nightlies.configure(form.instance)
+            messages.success(request, "Saved.")
+            return redirect("settings")
+    return _page(request, form, merge)
+
+
+def _form(team: Settings, posted: QueryDict | None) -> tuple[SettingsForm, stale.Merge]:
+    merge = stale.Merge(stale.each_field(SettingsForm(instance=team)), posted)
+    return SettingsForm(merge.data, instance=team), merge
+
+
+def _page(request: HttpRequest, form: SettingsForm, merge: stale.Merge) -> HttpResponse:
+    return render(request, "team/settings.html", {"form": form, "shown": merge.shown})

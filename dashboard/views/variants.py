@@ -10,7 +10,7 @@ from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.models import Case, Toolchain, Variant
 from dashboard.reports.reader import read_pipeline
-from dashboard.services import variants
+from dashboard.services import cases, variants
 from dashboard.views.case_form import Code
 from dashboard.views.common import action, number_in, user_of
 
@@ -49,15 +49,21 @@ def add(request: HttpRequest, pk: int) -> HttpResponse:
     cell = case.cells.filter(toolchain=number_in(request.GET.get("toolchain"))).first()
     start = cell.verdict.case_data if cell else case.current.data
     form = VariantForm(request.POST or None, start, [cell.toolchain_id] if cell else [])
+    based_on = number_in(request.POST.get("based_on")) or case.current.number
     if form.is_valid():
         try:
             chosen = form.cleaned_data["toolchains"]
-            variants.add(case, form.cleaned_data["name"], form.variant(), chosen, user_of(request))
+            name = form.cleaned_data["name"]
+            variants.add(case, name, form.variant(), chosen, user_of(request), based_on)
+        except cases.StaleError as error:
+            form.add_error(None, str(error))
+            based_on = cases.find(pk).current.number
         except InputError as error:
             form.add_error(None, str(error))
         else:
             return redirect(cell_url(case, cell.toolchain) if cell else case)
-    return render(request, "cases/variant.html", {"case": case, "form": form, "cell": cell})
+    context = {"case": case, "form": form, "cell": cell, "based_on": based_on}
+    return render(request, "cases/variant.html", context)
 
 
 @action

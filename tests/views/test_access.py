@@ -16,6 +16,7 @@ ROUTES = {
     Role.PUBLIC: """home cases cases-csv case program revision outputs export step step-ir matrix nightlies
         nightly compare bisections bisection pipelines pipeline pipeline-by-digest toolchains banner
         toolchain jobs job job-progress api-manual openapi
+        revision-program
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
     Role.VIEWER: "sign-out account add-token revoke-token original",
     Role.TRIAGER: """import reports report new-case bulk edit-case run-case build-reported triage comment

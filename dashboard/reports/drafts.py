@@ -1,0 +1,93 @@
+"""What a report says about the commands that cannot be replayed, kept for when they are mended."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from dashboard.domain.case import Side
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Pass, Pipeline, Runner, Stage
+from dashboard.reports.flow import Problem, Run
+from dashboard.reports.reader import Reading, _flow, _segments
+from dashboard.reports.segments import Part, Segment
+from dashboard.reports.sides import SideReader
+from dashboard.reports.text import clean
+
+BETWEEN_OUTPUTS = "\n-----\n"
+
+
+@dataclass(frozen=True)
+class BrokenSide(Problem):
+    """A command that cannot be replayed, with the rest of its side as the form holds it."""
+
+    name: str = ""
+    claim: str = ""
+    reported: str = ""
+    checks: str = ""
+    check_flags: str = ""
+
+
+def with_outputs(draft: Reading, body: str) -> Reading:
+    """Reads a draft's outputs again, as if its broken commands had run.
+
+    Without those commands, their outputs are dropped or given to a neighbour. Whatever a person has
+    changed since is left alone.
+    """
+    commands = [p.command for p in draft.problems if p.command and not isinstance(p, BrokenSide)]
+    if not commands:
+        return draft
+    body = clean(body)
+    parts = _segments(body)
+    flow = _flow(parts, body, _unsaid)
+    broken = {command: run for command in commands if (run := _stand_in(command, parts))}
+    runs = sorted([*flow.runs, *broken.values()], key=lambda run: run.position)
+    try:
+        before, expected_before = _sides(parts, flow.runs, flow.expected)
+        after, expected = _sides(parts, runs, flow.expected)
+    except InputError:  # too many pipelines
+        return draft
+
+    def corrected(side: Side) -> Side:
+        if side != before.get(side.pipeline) or side.pipeline not in after:
+            return side
+        return replace(after[side.pipeline], name=side.name)
+
+    def filled(problem: Problem) -> Problem:
+        if problem.command not in broken:
+            return problem
+        side = after[broken[problem.command].pipeline]
+        reported = BETWEEN_OUTPUTS.join(side.reported)
+        return BrokenSide(problem.message, problem.command, "", side.claim.value, reported)
+
+    case = replace(draft.case, sides=tuple(map(corrected, draft.case.sides)))
+    if case.expected == expected_before and not case.expected_is_whole:
+        case = replace(case, expected=expected)
+    return replace(draft, case=case, problems=tuple(map(filled, draft.problems)))
+
+
+def _stand_in(command: str, parts: Sequence[Segment]) -> Run | None:
+    """Makes a run that holds a broken command's place, with the flags by which prose may name it."""
+    places = (
+        at for at, p in enumerate(parts) if p.part is Part.COMMANDS and command.endswith(p.text)
+    )
+    if (position := max(places, key=lambda at: len(parts[at].text), default=None)) is None:
+        return None
+    lowering = re.split(r"mlir-(?:cpu-)?runner", command)[0]
+    passes = tuple(Pass(name) for name in re.findall(r"\s--?([a-z][\w-]+)", lowering))
+    # The entry keeps it apart from a pipeline that has the same flags.
+    return Run(Pipeline((Stage(passes),), Runner(entry=f"{position}")), "", "", position)
+
+
+def _sides(
+    parts: Sequence[Segment], runs: Sequence[Run], compared_with: str
+) -> tuple[dict[Pipeline, Side], str]:
+    reader = SideReader(parts, runs, _unsaid)
+    with suppress(InputError):  # the draft already has it as a problem
+        reader.add_variations()
+    sides, expected = reader.read(compared_with.strip())
+    return {side.pipeline: side for side in sides}, expected
+
+
+def _unsaid(warning: str) -> None:
+    """Drops a warning, since the draft has those of its first reading."""
