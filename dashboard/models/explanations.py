@@ -3,6 +3,7 @@ from functools import cached_property
 
 from django.db import models
 
+from dashboard.domain import rules
 from dashboard.domain.explanation import Cause
 from dashboard.domain.output import readable
 from dashboard.domain.reproducer import Reproducer
@@ -21,10 +22,16 @@ class Explanation(models.Model):
     needed_passes = models.JSONField()
     ops = models.JSONField()  # those that the first diverging pass rewrites
     right_output = models.BinaryField(null=True)
+    rules = models.CharField(max_length=16, blank=True, default="")  # see domain/rules.py
     created = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
         return f"Explanation {self.pk}"
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the rules that made it have changed since."""
+        return self.rules != rules.of_explanations()
 
     @property
     def cause_in_words(self) -> str:

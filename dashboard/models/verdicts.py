@@ -3,7 +3,7 @@ from functools import cached_property
 
 from django.db import models
 
-from dashboard.domain import result
+from dashboard.domain import result, rules
 from dashboard.domain.case import CaseData
 from dashboard.domain.change import Seen
 from dashboard.models.cases import Case, Revision
@@ -46,6 +46,7 @@ class Verdict(Judged):
     tried_adapting = models.BooleanField(default=False)
     adaptations = models.JSONField(default=list)
     program = models.TextField(blank=True)  # only if adapting changed it
+    rules = models.CharField(max_length=16, blank=True, default="")  # see domain/rules.py
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -57,6 +58,11 @@ class Verdict(Judged):
     @property
     def seen(self) -> Seen:
         return Seen(result.Verdict(self.kind), self.on_right_value, self.signature)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a rule of ours that it rests on has changed since."""
+        return self.rules != rules.of_verdict(self.revision.data, self.kind, self.tried_adapting)
 
     @property
     def protocol(self) -> str:

@@ -8,8 +8,10 @@ from dataclasses import asdict
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from dashboard.domain import explanation as data
+from dashboard.domain import rules
 from dashboard.domain.errors import InputError
 from dashboard.domain.reproducer import Reproducer
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
@@ -38,9 +40,10 @@ def request(
 
 
 def follow_up(case: Case, verdict: Verdict) -> None:
-    """Queues an explanation when a revision first misbehaves, and only then."""
-    if verdict.misbehaves and case.explanation_id is None:
-        tried = case.jobs.filter(kind=job_kinds.Explain.name, created__gte=verdict.revision.created)
+    """Queues an explanation when a revision first misbehaves, and again if our rules have changed."""
+    if verdict.misbehaves and (case.explanation is None or case.explanation.is_outdated):
+        since = (case.explanation or verdict.revision).created
+        tried = case.jobs.filter(kind=job_kinds.Explain.name, created__gte=since)
         if not tried.exists():
             request(job_kinds.Explain.name, verdict, priority=Job.Priority.FOLLOW_UP)
 
@@ -64,14 +67,22 @@ def stored(verdict: Verdict) -> Explanation | None:
         verdict__fingerprint=verdict.fingerprint,
         verdict__kind=verdict.kind,
         verdict__adaptations=verdict.adaptations,
+        verdict__program=verdict.program,
     )
-    return alike.order_by("pk").last()
+    return alike.order_by("created").last()
+
+
+def reusable(verdict: Verdict) -> Explanation | None:
+    """Finds the stored explanation, unless our rules have changed since it was made."""
+    found = stored(verdict)
+    return None if found is None or found.is_outdated else found
 
 
 @transaction.atomic
 def record(verdict: Verdict, found: data.Explanation) -> Explanation:
     case = cases.locked(verdict.revision.case)
     fields = {name: value for name, value in asdict(found).items() if name != "steps"}
+    fields |= {"rules": rules.of_explanations(), "created": timezone.now()}
     explanation, _ = Explanation.objects.update_or_create(verdict=verdict, defaults=fields)
     explanation.steps.all().delete()
     Step.objects.bulk_create(

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import transaction
 
 from dashboard.domain import result as data
+from dashboard.domain import rules
 from dashboard.domain.case import CaseData, plain_runs
 from dashboard.domain.change import signature_of
 from dashboard.domain.verdict import judge
@@ -56,6 +57,8 @@ def stored(revisions: Sequence[Revision], toolchain: Toolchain) -> dict[int, Sto
     for verdict in rows.order_by("id"):
         known = found[verdict.revision_id]
         verdict.revision, verdict.toolchain = known.revision, toolchain
+        if verdict.is_outdated:
+            continue
         if not verdict.tried_adapting:
             known.unchanged = verdict
         elif verdict.created >= (known.revision.variants_changed or known.revision.created):
@@ -111,6 +114,7 @@ def _verdict(ran: Ran, toolchain: Toolchain) -> Verdict:
         adaptations=list(ran.adaptations or ()),
         is_adapted=bool(ran.adaptations),
         program="" if ran.case.program == ran.revision.program else ran.case.program,
+        rules=rules.of_verdict(ran.revision.data, judgement.verdict, ran.adaptations is not None),
         plain_runs=plain_runs(ran.case.varies),
         is_short=is_steady and all(result.runs == 1 for result in ran.results),
     )

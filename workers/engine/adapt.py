@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData
+from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.domain.result import Failure, Verdict
-from workers.engine.bench import ToolchainBench
+from workers.engine.bench import Lowering, ToolchainBench
 from workers.engine.parallel import each
+from workers.engine.together import lower_all
 from workers.mlir.adaptation import pipelines as pipeline_rules
 from workers.mlir.adaptation.program import first_complaint, ignored_attribute, rewrites
 from workers.mlir.ir import GENERIC
@@ -57,25 +59,40 @@ def _renamed(bench: ToolchainBench, adapted: Adapted) -> Adapted:
 
 def adapt_program(bench: ToolchainBench, case: CaseData) -> Adapted:
     program, names = case.program, []
-    switches = {s for p in case.pipelines for stage in p.stages[:1] for s in stage.switches}
-    parse = Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *GENERIC))
     seen = {program}
     for _ in range(MAX_PROGRAM_TRIES):
-        parsed = bench.lower(program.encode(), [parse])
+        parsed = bench.lower(program.encode(), [_parsing(case)])
         complaint = first_complaint(parsed.failure.errors) if parsed.failure else ""
         untried = (pair for pair in rewrites(program, complaint) if pair[1] not in seen)
         if (rewrite := next(untried, None)) is None:
             break
         names.append(rewrite[0])
         seen.add(program := rewrite[1])
-    ignored = (
-        "" if parsed.failure else ignored_attribute(program, parsed.ir.decode(errors="replace"))
-    )
-    obstacle = (
-        ignored and f"this toolchain would ignore {ignored}, which changes the program's meaning."
-    )
+    adapted = replace(case, program=program)
     return Adapted(
-        replace(case, program=program), tuple(dict.fromkeys(names)), obstacle, not parsed.failure
+        adapted, tuple(dict.fromkeys(names)), _ignoring(adapted, parsed), not parsed.failure
+    )
+
+
+def ignored_attributes(bench: ToolchainBench, cases: Sequence[CaseData]) -> list[str]:
+    """Says of each case why it must not run as it is, if the toolchain would ignore a part of it."""
+    asked = {at: case for at, case in enumerate(cases) if "tosa." in case.program}
+    parsed = lower_all(
+        bench, [(case.program.encode(), [_parsing(case)]) for case in asked.values()]
+    )
+    found = {at: _ignoring(asked[at], one) for at, one in zip(asked, parsed, strict=True)}
+    return [found.get(at, "") for at in range(len(cases))]
+
+
+def _parsing(case: CaseData) -> Stage:
+    switches = {s for p in case.pipelines for stage in p.stages[:1] for s in stage.switches}
+    return Stage((), (*sorted(switches & {"--allow-unregistered-dialect"}), *GENERIC))
+
+
+def _ignoring(case: CaseData, parsed: Lowering) -> str:
+    ignored = "" if parsed.failure else ignored_attribute(case.program, readable(parsed.ir))
+    return (
+        ignored and f"this toolchain would ignore {ignored}, which changes the program's meaning."
     )
 
 

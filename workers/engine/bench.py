@@ -1,9 +1,11 @@
 """One toolchain in a sandbox: lower a program, and JIT it once."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from dashboard.domain.errors import PlatformError
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline, Runner, Stage
 from dashboard.domain.result import Command, Failure, Verdict
@@ -13,6 +15,10 @@ from workers.engine.sandbox import MIB, Execution, Limits, Sandbox
 
 OPT_LIMITS = Limits(seconds=20, output_bytes=16 * MIB)
 RUNNER_LIMITS = Limits(seconds=10, output_bytes=1 * MIB)
+_CHANCES_TO_REPEAT = 12  # a real crash may come in only one run of several
+_FROM_OUTSIDE = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_LOADER_ERROR = re.compile(rb"Symbols not found|Failed to (create|load)|could not load|dlopen")
+_TRIVIAL = b"llvm.func @main() { llvm.return }"
 
 
 @dataclass(frozen=True)
@@ -32,21 +38,28 @@ class Run:
 
 @dataclass(frozen=True)
 class ToolchainBench:
-    """Runs one toolchain's tools in the sandbox. It knows no case, and remembers nothing."""
+    """Runs one toolchain's tools in the sandbox. It knows no case, and remembers no output.
+
+    It reports a crash or a hang only if that repeats, and the tool can run a trivial program.
+    """
 
     sandbox: Sandbox
     toolchain: Installed
     opt_limits: Limits = OPT_LIMITS
     runner_limits: Limits = RUNNER_LIMITS
     lease: object = None  # keeps the toolchain from eviction for as long as this bench exists
+    # Says whether the files are still those of the fingerprint. Given True, it reads them all.
+    is_intact: Callable[[bool], bool] = lambda _thoroughly: True
+    _believed: set[object] = field(default_factory=set, compare=False)
 
     def lower(self, ir: bytes, stages: Sequence[Stage]) -> Lowering:
         if unknown := self.unknown_pass(stages):
             return Lowering(ir, unknown, ())
         commands = []
         for index, stage in enumerate(stages):
-            execution, command = self.execute(
-                [self.toolchain.tools.opt, *stage.arguments], self.opt_limits, ir
+            opt = self.toolchain.tools.opt
+            execution, command = self._confirmed(
+                [opt, *stage.arguments], self.opt_limits, ir, {}, trivially=[opt]
             )
             commands.append(command)
             if execution.exit_code or execution.limit:
@@ -79,8 +92,14 @@ class ToolchainBench:
                 "MALLOC_PERTURB_": str(fill),
                 "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
             }
-        execution, command = self.execute(
-            self.runner_arguments(pipeline.runner), self.runner_limits, ir, environment
+        execution, command = self._confirmed(
+            self.runner_arguments(pipeline.runner),
+            self.runner_limits,
+            ir,
+            environment,
+            trivially=self.runner_arguments(
+                Runner("main", "void", None, pipeline.runner.libraries)
+            ),
         )
         # The runner explains its refusals. A bare exit status is the program's own.
         refused = execution.exit_code == 1 and bool(execution.errors)
@@ -109,3 +128,57 @@ class ToolchainBench:
         errors = readable(execution.errors)
         seconds = round(execution.seconds, 4)
         return execution, Command(tuple(arguments), variables, execution.exit_code, errors, seconds)
+
+    def check_intact(self, *, thoroughly: bool = False) -> None:
+        """Raises if the toolchain's files have changed, since what ran then says nothing of it."""
+        if not self.is_intact(thoroughly):
+            raise PlatformError(
+                "The toolchain was rebuilt or damaged while it ran. The next try starts afresh."
+            )
+
+    def _confirmed(
+        self,
+        arguments: Sequence[str],
+        limits: Limits,
+        stdin: bytes,
+        environment: Mapping[str, str],
+        trivially: Sequence[str],
+    ) -> tuple[Execution, Command]:
+        """Executes a tool. A mishap that does not repeat gives way to a run without one."""
+        first = self.execute(arguments, limits, stdin, environment)
+        mishap = _mishap(first[0])
+        key = tuple(arguments), hash(stdin), mishap
+        if mishap is None or key in self._believed:
+            return first
+        is_foreign = mishap in _FROM_OUTSIDE  # then only a program that always does it is believed
+        needed, seen = 3 if is_foreign else 1, 0
+        for _ in range(_CHANCES_TO_REPEAT):
+            again = self.execute(arguments, limits, stdin, environment)
+            other = _mishap(again[0])
+            seen += other is not None and (other in _FROM_OUTSIDE) == is_foreign
+            if seen == needed:
+                self._check_works(trivially)
+                self._believed.add(key)
+                return first
+            if other is None:
+                sound = again
+                if is_foreign:
+                    break
+        else:
+            if other is not None:
+                raise PlatformError(f"{Path(arguments[0]).name} keeps being disturbed: {other}.")
+        return sound
+
+    def _check_works(self, arguments: Sequence[str]) -> None:
+        execution, command = self.execute(arguments, OPT_LIMITS, _TRIVIAL)
+        if _mishap(execution):
+            self.check_intact(thoroughly=True)
+            said = _mishap(execution) if execution.exit_code != 1 else command.errors.strip()[:300]
+            raise PlatformError(f"{arguments[0]} cannot run even a trivial program: {said}.")
+
+
+def _mishap(execution: Execution) -> str | None:
+    """Names a failure that the machine, as well as the case, can bring about."""
+    if execution.exit_code == 1 and _LOADER_ERROR.search(execution.errors):
+        return "a loader error"
+    return f"the {execution.limit} limit" if execution.limit else execution.signal_name

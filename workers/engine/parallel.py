@@ -4,10 +4,11 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 CORES = len(os.sched_getaffinity(0))
-# Held while a tool runs. Without it, threads inside threads would turn load into false hangs.
+# Held while a tool runs. Without it, threads inside threads would swamp the machine.
 SLOTS = threading.BoundedSemaphore(CORES)
 
 Item = TypeVar("Item")
@@ -20,6 +21,8 @@ def each(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answ
         return list(map(function, items))
     pool = ThreadPoolExecutor(CORES)
     try:
-        return list(pool.map(function, items))
+        # Each gets a copy of our context, which says when to stop.
+        futures = [pool.submit(copy_context().run, function, item) for item in items]
+        return [future.result() for future in futures]
     finally:
         pool.shutdown(cancel_futures=True)

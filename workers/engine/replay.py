@@ -11,6 +11,7 @@ from dashboard.domain.output import parse_output
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
 from dashboard.domain.verdict import same
+from workers.engine.adapt import ignored_attributes
 from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.checks import unmet_check
 from workers.engine.parallel import each
@@ -40,6 +41,7 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
     }
     first = lower_all(bench, list(work.values()))
     lowered = {key: [lowering] for key, lowering in zip(work, first, strict=True)}
+    ignored = ignored_attributes(bench, [item.case for item in replays])
     # Backwards, so that it shows if one program's lowering depends on those before it.
     again = [k for k in reversed(work) if replays[k[0]].lower_twice and not lowered[k][0].failure]
     for key, lowering in zip(again, lower_all(bench, [work[k] for k in again]), strict=True):
@@ -47,13 +49,17 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
 
     def finish(at: int) -> list[Result]:
         case = replays[at].case
+        if ignored[at]:
+            return [Result(failure=Failure(Verdict.UNTESTABLE, 0, ignored[at]))] * len(case.sides)
         sides = [lowered[at, side] for side in range(len(case.sides))]
         fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
         return _as_last_night(bench, replays[at], sides) or _checked(
             bench, case, _run_sides(bench, case, sides, fills, share=not case.varies)
         )
 
-    return each(finish, range(len(replays)))
+    results = each(finish, range(len(replays)))
+    bench.check_intact()
+    return results
 
 
 def sample(
@@ -69,7 +75,9 @@ def sample(
         return lowerings
 
     sides = each(lowered, case.pipelines)
-    return _checked(bench, case, _run_sides(bench, case, sides, fills, share=False))
+    results = _run_sides(bench, case, sides, fills, share=False)
+    bench.check_intact()
+    return _checked(bench, case, results)
 
 
 def _as_last_night(

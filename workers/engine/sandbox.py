@@ -8,21 +8,23 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
 from dashboard.domain.errors import PlatformError
+from workers.engine import stopping
+from workers.engine.clock import GLANCE_SECONDS, Clock, StarvedError
 from workers.engine.parallel import SLOTS
 
 MIB = 1024 * 1024
 ADDRESS_SPACE = 2048 * MIB
 SCRATCH_BYTES = 16 * MIB
-GLANCE_SECONDS = 0.25
 STORED_ERRORS = 64 * 1024
+_STARVED_TRIES = 3
 
 _EXITED_UNREAPED = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _COULD_NOT_START = re.compile(
@@ -95,7 +97,20 @@ class Sandbox:
             *(_system_tool("stdbuf"), "-oL"),  # or a crash would lose what was printed before it
             *arguments,
         ]
-        with SLOTS, tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as status:
+        shown = list(mounts)
+        for _ in range(_STARVED_TRIES):
+            with suppress(StarvedError):
+                execution = self._run_once(command, limits, stdin, shown)
+                _refuse_foreign_failure(arguments[0], execution)
+                return execution
+        raise PlatformError(
+            f"{Path(arguments[0]).name} was stopped, or got no processor, {_STARVED_TRIES} times."
+        )
+
+    def _run_once(
+        self, command: list[str], limits: Limits, stdin: bytes, mounts: list[str]
+    ) -> Execution:
+        with _slot(), tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as status:
             source.write(stdin)
             source.seek(0)
             if self.bwrap is None:
@@ -109,8 +124,18 @@ class Sandbox:
                 if execution.limit is None and b"exit-code" not in status.read():
                     said = execution.errors.decode(errors="replace").strip()
                     raise PlatformError(f"The sandbox would not start ({said}). {HOW_TO_FIX}")
-        _refuse_foreign_failure(arguments[0], execution)
         return execution
+
+
+@contextmanager
+def _slot() -> Iterator[None]:
+    stopping.check()
+    while not SLOTS.acquire(timeout=GLANCE_SECONDS):
+        stopping.check()
+    try:
+        yield
+    finally:
+        SLOTS.release()
 
 
 def _system_tool(name: str) -> str:
@@ -151,18 +176,6 @@ def _jail(mounts: Iterable[str]) -> list[str]:
     return [*arguments, "--remount-ro", "/", "--chdir", "/tmp"]
 
 
-class _Timer:
-    """Counts only the time in which we were watching, so that a paused worker sees no hang."""
-
-    def __init__(self, seconds: float) -> None:
-        self.left, self.looked = seconds, time.monotonic()
-
-    def has_run_out(self) -> bool:
-        before, self.looked = self.looked, time.monotonic()
-        self.left -= min(self.looked - before, 2 * GLANCE_SECONDS)
-        return self.left <= 0
-
-
 def _watch(
     command: list[str],
     source: IO[bytes],
@@ -183,7 +196,8 @@ def _watch(
         start_new_session=True,
     ) as process:
         try:
-            output, errors, limit = _drain(process, limits.output_bytes, _Timer(limits.seconds))
+            clock = Clock(process.pid, limits.seconds)
+            output, errors, limit = _drain(process, limits.output_bytes, clock)
         finally:
             # Not yet reaped, so the group's id cannot have passed to another process.
             with suppress(ProcessLookupError):
@@ -194,7 +208,7 @@ def _watch(
 
 
 def _drain(
-    process: subprocess.Popen[bytes], output_bytes: int, timer: _Timer
+    process: subprocess.Popen[bytes], output_bytes: int, clock: Clock
 ) -> tuple[bytes, bytes, Limit | None]:
     """Reads both pipes until the process ends or passes a limit."""
     assert process.stdout and process.stderr
@@ -209,14 +223,16 @@ def _drain(
                 key.data.extend(chunk)
                 if not chunk:
                     selector.unregister(key.fileobj)
+            stopping.check()
             if max(len(output), len(errors)) > output_bytes:
                 limit = Limit.OUTPUT
-            elif timer.has_run_out():
+            elif clock.has_run_out():
                 limit = Limit.TIME
     # A program can close its pipes and go on.
     while limit is None and not os.waitid(os.P_PID, process.pid, _EXITED_UNREAPED):
         time.sleep(0.0005)
-        limit = Limit.TIME if timer.has_run_out() else None
+        stopping.check()
+        limit = Limit.TIME if clock.has_run_out() else None
     return bytes(output[:output_bytes]), bytes(errors[:STORED_ERRORS]), limit
 
 

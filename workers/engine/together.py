@@ -10,6 +10,7 @@ from dashboard.domain.result import Command
 from workers.engine.bench import Lowering, ToolchainBench
 from workers.engine.parallel import each
 from workers.engine.sandbox import MIB
+from workers.mlir.ir import GENERIC
 
 Work = tuple[bytes, Sequence[Stage]]
 
@@ -50,7 +51,7 @@ def lower_all(bench: ToolchainBench, work: Sequence[Work]) -> list[Lowering]:
 
 
 def _may_share(stage: Stage) -> bool:
-    is_plain = set(stage.switches) <= {"--allow-unregistered-dialect"}
+    is_plain = set(stage.switches) <= {"--allow-unregistered-dialect", *GENERIC}
     return is_plain and not any(_ALONE.search(str(step)) for step in stage.passes)
 
 

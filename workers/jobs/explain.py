@@ -22,7 +22,7 @@ from workers.jobs.toolchains import bench_for, usable_toolchain
 @does(job_kinds.Explain)
 def explain(job: Job, context: Context) -> None:
     verdict, bench = _subject(job, job.arguments_as(job_kinds.Explain).verdict, context)
-    if job.user or not explanations.stored(verdict):  # a command may have done it meanwhile
+    if job.user or not explanations.reusable(verdict):  # a command may have done it meanwhile
         explain_verdict(verdict, bench, context)
 
 
@@ -51,7 +51,7 @@ def explained(verdict: Verdict, bench: ToolchainBench, context: Context) -> Expl
 
     It is a step towards something else, so Valgrind is left out.
     """
-    return explanations.stored(verdict) or explain_verdict(
+    return explanations.reusable(verdict) or explain_verdict(
         verdict, bench, Nested(context), use_valgrind=False
     )
 
@@ -67,6 +67,7 @@ def reduce_verdict(verdict: Verdict, bench: ToolchainBench, context: Context) ->
         bench, *_as_run(verdict), explanation.side, explanation.position, Cause(explanation.cause)
     )
     reduced = reducing.reduce(goal, settings.REDUCE_SECONDS, context.progress, keep)
+    bench.check_intact()
     with context.finishing():
         return keep(reduced)
 

@@ -1,6 +1,7 @@
 """Running cases on one toolchain: unchanged first, and adapted if they must be."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dashboard.domain import result
@@ -50,15 +51,32 @@ def run_revisions(
 
     `last_night` has, by revision, results that one run may confirm.
     """
-    answers, ran = _stored_or_run(
-        revisions, toolchain, bench, context, again, may_adapt, last_night
-    )
-    with context.finishing():
-        recorded = consequences.record(ran, toolchain)
-        answers |= {verdict.revision_id: verdict for verdict in recorded}
-        consequences.show(list(answers.values()), toolchain)
-        runs.request_more_runs(recorded)
-    return [answers[revision.pk] for revision in revisions]
+    while True:
+        answers, ran = _stored_or_run(
+            revisions, toolchain, bench, context, again, may_adapt, last_night
+        )
+        with suppress(_VariantsChangedError), context.finishing():
+            recorded = consequences.record(ran, toolchain)
+            _check_variants(revisions)
+            answers |= {verdict.revision_id: verdict for verdict in recorded}
+            consequences.show(list(answers.values()), toolchain)
+            runs.request_more_runs(recorded)
+            return [answers[revision.pk] for revision in revisions]
+
+
+class _VariantsChangedError(Exception):
+    pass
+
+
+def _check_variants(revisions: Sequence[Revision]) -> None:
+    """Raises if a variant came or went during the run. The lock holds off the next until we end."""
+    rows = Revision.objects.filter(pk__in=[revision.pk for revision in revisions]).order_by("pk")
+    now = dict(rows.select_for_update(no_key=True).values_list("pk", "variants_changed"))
+    changed = [r for r in revisions if r.variants_changed != now.get(r.pk, r.variants_changed)]
+    for revision in changed:
+        revision.variants_changed = now[revision.pk]
+    if changed:
+        raise _VariantsChangedError
 
 
 def run_apart(

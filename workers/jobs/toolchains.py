@@ -4,6 +4,7 @@ import hashlib
 import platform
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from django.conf import settings
@@ -136,7 +137,8 @@ def _ready(
     eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
     if is_new:
         _make_room()
-    return ToolchainBench(box, installed, lease=lease)
+    is_intact = partial(store().holds, spec, installed.fingerprint)
+    return ToolchainBench(box, installed, lease=lease, is_intact=is_intact)
 
 
 def _has_source(toolchain: Toolchain) -> bool:

@@ -18,10 +18,12 @@ from django.db.models import Q
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
+from workers.engine import stopping
 from workers.jobs import bisect, explain, nightly, run, toolchains, upkeep  # noqa: F401 - for @does
 from workers.jobs.registry import FUNCTIONS
 
 REPORT_EVERY = 0.3
+_NOTICE_SECONDS = 2  # a heartbeat is also how a job learns that it was cancelled
 STOPPING = threading.Event()
 _PLACES = threading.Semaphore(settings.RUN_THREADS)
 logger = logging.getLogger(__name__)
@@ -65,7 +67,7 @@ def _perform_apart(job: Job) -> None:
 def perform(job: Job) -> None:
     logger.info("%s starts", job)
     context = _JobContext(job)
-    with suppress(jobs.LostError), _heartbeat(job, context.lost):
+    with suppress(jobs.LostError), _heartbeat(job, context.lost), stopping.when(context.check):
         try:
             FUNCTIONS[job.kind](job, context)
             if job.state == Job.State.RUNNING:
@@ -106,9 +108,12 @@ class _JobContext:
     def finishing(self) -> AbstractContextManager[None]:
         return jobs.finishing(self.job)
 
-    def _report(self) -> None:
+    def check(self) -> None:
         if self.lost.is_set():
             raise jobs.LostError(str(self.job))
+
+    def _report(self) -> None:
+        self.check()
         if time.monotonic() - self.reported > REPORT_EVERY:
             jobs.report(self.job)
             self.reported = time.monotonic()
@@ -119,7 +124,8 @@ def _heartbeat(job: Job, lost: threading.Event) -> Iterator[None]:
     done = threading.Event()
 
     def beat() -> None:
-        while not done.wait(settings.JOB_LEASE_SECONDS / 6) and not lost.is_set():
+        every = min(settings.JOB_LEASE_SECONDS / 6, _NOTICE_SECONDS)
+        while not done.wait(every) and not lost.is_set():
             try:
                 jobs.heartbeat(job)
             except jobs.LostError:

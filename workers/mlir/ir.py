@@ -6,8 +6,9 @@ that an edit cannot change what it does not touch.
 
 import re
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 
 from dashboard.domain.errors import InputError
@@ -15,6 +16,7 @@ from dashboard.domain.errors import InputError
 GENERIC = ("--mlir-print-op-generic", "--mlir-print-local-scope")
 MAX_DEPTH = 60
 _OP = re.compile(r'(?:(%[^=]*) = )?"([^"]+)"\(([^)]*)\)(.*)')
+_RESOURCES = re.compile(r"^[ \t]*\{-#.*?#-\}", re.MULTILINE | re.DOTALL)
 _BLOCK = re.compile(r"(\^\w+)(?:\((.*)\))?:(?:\s*//.*)?")
 
 
@@ -42,14 +44,15 @@ class Op:
     regions: list[list[Block]] = field(default_factory=list)
     tail: str = ""  # the attributes after its regions
     line: int = 0
+    resources: str = ""  # of a whole file: the section that holds its `dense_resource` data
+
+    @property
+    def attributes(self) -> Mapping[str, str]:
+        """Its properties and attributes, as text. One without a value is "unit"."""
+        return _attributes(self.head, self.tail)
 
     def attribute(self, name: str) -> str:
-        for part in split(f"{self.head} {self.tail}", " "):
-            inner = part[2:-2] if part.startswith("<{") else part[1:-1]
-            for key, _, value in (entry.partition(" = ") for entry in split(inner, ", ")):
-                if key == name:
-                    return value or "unit"
-        return ""
+        return self.attributes.get(name, "")
 
     @property
     def symbol(self) -> str:
@@ -91,6 +94,7 @@ class Op:
         return (
             f'{results and results + " = "}"{self.name}"({", ".join(v.name for v in self.operands)})'
             f"{self.head}{regions and f' ({regions})'}{self.tail} : ({types[0]}) -> ({types[1]})"
+            f"{self.resources}"
         )
 
 
@@ -106,14 +110,27 @@ def split(text: str, separator: str) -> list[str]:
     return [part for part in (*parts, text[start:]) if part]
 
 
-def parse_module(text: str) -> Op:
+def parse_module(text: str, source: str = "") -> Op:
+    """Reads generic form. That leaves out `dense_resource` data, which is taken from `source`."""
     lines = (stripped for line in text.split("\n") if (stripped := line.strip()))
     try:
         module = _op(next(lines), lines, 0)
         _rename(module, ChainMap(), count())
     except (StopIteration, ValueError, KeyError, IndexError) as error:
         raise InputError("mlir-opt's generic form of the program cannot be read.") from error
+    if "dense_resource<" in text:
+        module.resources = "".join(f"\n{part}" for part in _RESOURCES.findall(source or text))
     return module
+
+
+@lru_cache(maxsize=4096)
+def _attributes(head: str, tail: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for part in split(f"{head} {tail}", " "):
+        inner = part[2:-2] if part.startswith("<{") else part[1:-1] * part.startswith("{")
+        for key, _, value in (entry.partition(" = ") for entry in split(inner, ", ")):
+            found.setdefault(key, value or "unit")
+    return found
 
 
 def _block_text(block: Block) -> str:
@@ -123,7 +140,9 @@ def _block_text(block: Block) -> str:
 
 
 def _op(line: str, lines: Iterator[str], depth: int) -> Op:
-    if not (parts := _OP.fullmatch(line)) or depth > MAX_DEPTH:
+    if depth > MAX_DEPTH:
+        raise InputError(f"its regions are nested more than {MAX_DEPTH} deep, which is the limit.")
+    if not (parts := _OP.fullmatch(line)):
         raise ValueError(line)
     op, rest = Op(parts[2]), parts[4]
     if rest.endswith(" ({"):

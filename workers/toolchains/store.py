@@ -26,6 +26,7 @@ from workers.toolchains import files
 from workers.toolchains.survey import survey
 
 MANIFEST = "manifest.json"
+_VERIFIED = "verified-"
 Fetch = Callable[[Path, Path], None]  # given a scratch folder, fills the target's bin/ and lib/
 
 
@@ -67,6 +68,7 @@ class Store:
                 contents = files.contents(staged)
                 installed = survey(sandbox, files.find_tools(staged), files.fingerprint(contents))
                 (staged / MANIFEST).write_text(json.dumps(installed.to_json()))
+                _note_of(staged).touch()
                 shutil.rmtree(folder, ignore_errors=True)
                 staged.rename(folder)
             found = self.find(spec)
@@ -74,17 +76,27 @@ class Store:
         return found
 
     def find(self, spec: Spec) -> Installed | None:
+        """Returns the toolchain, unless it is missing, damaged or, for a `path:`, rebuilt."""
         folder = self.folder(spec)
         try:
             manifest = json.loads((folder / MANIFEST).read_text())
             installed = Installed.from_json(manifest)
             if spec.source is not Source.PATH:
-                return replace(installed, tools=files.find_tools(folder))
+                is_whole = _is_whole(folder, installed.fingerprint)
+                return replace(installed, tools=files.find_tools(folder)) if is_whole else None
             # A build tree can be rebuilt at any time, and is then another toolchain.
             unchanged = manifest["stamps"] == _stamps([Path(p) for p in manifest["stamps"]])
         except (FileNotFoundError, json.JSONDecodeError, InputError):
             return None
         return installed if unchanged else None
+
+    def holds(self, spec: Spec, fingerprint: str, thoroughly: bool = False) -> bool:
+        """Says whether a toolchain's files are still those that have this fingerprint."""
+        if thoroughly:
+            for note in self.folder(spec).glob(f"{_VERIFIED}*"):
+                note.unlink(missing_ok=True)
+        found = self.find(spec)
+        return found is not None and found.fingerprint == fingerprint
 
     def remove(self, spec: Spec) -> None:
         """Deletes a toolchain. Of a `path:` toolchain, only our notes are removed."""
@@ -189,6 +201,22 @@ def _try_lock(file: IO[bytes]) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _is_whole(folder: Path, fingerprint: str) -> bool:
+    """Checks a toolchain against its fingerprint. Its files are read only if one was touched."""
+    note = _note_of(folder)
+    if note.exists():
+        return True
+    if is_whole := files.fingerprint(files.contents(folder)) == fingerprint:
+        note.touch()
+    return is_whole
+
+
+def _note_of(folder: Path) -> Path:
+    """Returns the empty file that says that the folder's files, as they are now, were checked."""
+    stamps = json.dumps(list(_stamps(sorted(files.contents(folder))).values()))
+    return folder / f"{_VERIFIED}{hashlib.sha256(stamps.encode()).hexdigest()[:16]}"
 
 
 def _stamps(paths: list[Path]) -> dict[str, list[int]]:

@@ -21,3 +21,12 @@ def test_a_buried_bug_is_reduced_and_still_shows(bench):
     assert "index_castui" in reduced.reproducer.program
     right, wrong = reduced.reproducer.sides
     assert right.output == reduced.reproducer.right_output != wrong.output
+
+
+def test_a_reduction_with_no_time_keeps_the_whole_program_and_its_wrong_output(bench):
+    case = read_report(report(buried(ops=6)).encode()).case
+    results = replay(bench(), case)
+    goal = goal_for(bench(), case, results, 1, 0, Cause.COMPILER_BUG)
+    reduced = reduce(goal, 0, silent, lambda _: None)
+    assert (reduced.is_finished, reduced.reproducer.program) == (False, case.program)
+    assert reduced.reproducer.sides[-1].output.encode() == results[1].outputs[0].data

@@ -8,7 +8,7 @@ from dataclasses import replace
 from dashboard.domain.case import CaseData, Claim
 from dashboard.domain.comparison import Match, match_stated
 from dashboard.domain.errors import InputError
-from dashboard.domain.explanation import Cause, Evidence, Explanation, Step
+from dashboard.domain.explanation import Cause, Evidence, Explanation, State, Step
 from dashboard.domain.output import brief, readable
 from dashboard.domain.progress import Progress
 from dashboard.domain.result import Output, Result, Verdict
@@ -52,6 +52,7 @@ def explain(
         lowered = lab.lower(suspect.program, suspect.pipeline.stages).ir
         if said := valgrind.uninitialised_read(bench, lowered, suspect.pipeline.runner):
             evidence.append(Evidence("valgrind", f"Valgrind sees an uninitialised read: “{said}”."))
+    bench.check_intact()
     return replace(found, cause=cause, evidence=tuple(evidence))
 
 
@@ -145,6 +146,8 @@ def _which_pass(suspect: Suspect, side: int, progress: Progress) -> Explanation:
             f"it goes wrong in one of {names}, and nothing can finish the prefixes between"
             if among
             else "no prefix can be shown to be good"
+            if steps[-1].state is State.BAD
+            else "nothing shows which prefixes print the right output"
         )
         return replace(found, evidence=(Evidence("no-pass", f"No pass is named: {why}."),))
 

@@ -100,7 +100,7 @@ class CaseLab:
 
     def module(self, ir: bytes) -> Op:
         switches = (*self.switches, *GENERIC, "--mlir-print-debuginfo")
-        return parse_module(readable(self.required(ir, [Stage((), switches)])))
+        return parse_module(readable(self.required(ir, [Stage((), switches)])), readable(ir))
 
     def required(self, ir: bytes, stages: Sequence[Stage]) -> bytes:
         lowering = self.lower(ir, stages)
@@ -113,7 +113,9 @@ class CaseLab:
 
         def lowered(part: tuple[str, Sequence[Stage]]) -> Op:
             ir = self.required(part[0].encode(), part[1])
-            return parse_module(readable(self.required(ir, self.neutral(ir, *GENERIC))))
+            return parse_module(
+                readable(self.required(ir, self.neutral(ir, *GENERIC))), readable(ir)
+            )
 
         return link(*each(lowered, [(probes.program, stages), (probes.helpers, ())])).encode()
 

@@ -135,12 +135,13 @@ class Suspect:
 def first_diverging(steps: Sequence[Step]) -> range:
     """Returns the positions of the passes in which it may first go wrong.
 
-    Empty if no step is good.
+    Empty if no step is good, or none after it is bad.
     """
     last = _last_good(steps)
     if last is None:
         return range(0)
-    return range(last, next(at for at in range(last, len(steps)) if steps[at].state is State.BAD))
+    bad = (at for at in range(last, len(steps)) if steps[at].state is State.BAD)
+    return range(last, next(bad, last))
 
 
 def _last_good(steps: Sequence[Step]) -> int | None:

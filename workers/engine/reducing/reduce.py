@@ -12,6 +12,8 @@ from dashboard.domain.pipeline import Pass, Pipeline, Stage
 from dashboard.domain.progress import Progress
 from dashboard.domain.reproducer import Reproducer, shown
 from dashboard.domain.result import Result
+from dashboard.domain.verdict import same
+from workers.engine import stopping
 from workers.engine.explaining import rounding
 from workers.engine.explaining.lab import goes_wrong, with_libraries
 from workers.engine.parallel import CORES, each
@@ -47,22 +49,23 @@ def reduce(
 
     `keep` gets the best so far now and then, in case the work is stopped.
     """
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     search = _Search(goal, seconds * SHARE_FOR_PROGRAM, progress, keep)
-    if not goal.met_by(goal.lab.case.program.encode()):
-        # Only a stated output shows that it is wrong, and a smaller program would print another.
-        return replace(search.reduced(None), is_finished=True)
-    is_finished = False
-    with suppress(_OutOfTimeError):
-        search.run()
-        is_finished = True
-    progress("Reducing the pipelines", SHARE_FOR_PROGRAM)
-    reduced = search.reduced(_smaller_pipelines(goal, search.source(), deadline))
-    return replace(reduced, is_finished=is_finished)
-
-
-class _OutOfTimeError(Exception):
-    pass
+    with suppress(stopping.OutOfTimeError), stopping.at(started + seconds):
+        if not goal.met_by(goal.lab.case.program.encode()):
+            # Only a stated output shows that it is wrong, and a smaller program would print another.
+            return replace(search.reduced(None) or search.kept, is_finished=True)
+        reserve = 3 * (time.monotonic() - started)  # to confirm the last step with all its runs
+        is_finished = False
+        end = started + min(seconds * SHARE_FOR_PROGRAM, seconds - reserve)
+        with suppress(stopping.OutOfTimeError), stopping.at(end):
+            search.run()
+            is_finished = True
+        progress("Reducing the pipelines", SHARE_FOR_PROGRAM)
+        search.confirm(None, is_finished)
+        if pipelines := _smaller_pipelines(goal, search.source(), started + seconds - reserve):
+            search.confirm(pipelines, is_finished)
+    return search.kept
 
 
 class _Search:
@@ -85,6 +88,8 @@ class _Search:
         self.tried: set[str] = set()
         self.may_tidy = True
         self._words: shrinking.Words | None = None
+        whole = Reproducer(goal.lab.case.program, (shown(goal.wrong, goal.result, False),), None)
+        self.kept = Reduced(whole, self.ops_before, self.ops_before)  # the best that was confirmed
 
     def run(self) -> None:
         tidy = self._tidied(self.best.copy())
@@ -96,7 +101,7 @@ class _Search:
                 self._sweep(move)
             self._try([self._tidied(shrinking.without_unused_arguments(self.best))])
             self._tidy_by_passes()
-            self.keep(self.reduced(None))
+            self.confirm(None)
         while self._try(shrinking.smaller_shapes(str(self.best))):
             pass
         self._sweep(shrinking.SIMPLER_CONSTANTS)
@@ -105,15 +110,25 @@ class _Search:
     def source(self) -> bytes:
         return self.lab.required(str(self.best).encode(), [self.lab.as_it_is])
 
-    def reduced(self, pipelines: tuple[Pipeline, Pipeline, int] | None) -> Reduced:
+    def confirm(
+        self, pipelines: tuple[Pipeline, Pipeline, int] | None, is_finished: bool = False
+    ) -> None:
+        """Keeps the best program so far, if it shows the bug under all the runs of a verdict."""
+        if reduced := self.reduced(pipelines):
+            self.kept = replace(reduced, is_finished=is_finished)
+            self.keep(self.kept)
+
+    def reduced(self, pipelines: tuple[Pipeline, Pipeline, int] | None) -> Reduced | None:
         goal, source, fills = self.goal, self.source(), self.lab.thorough
         right, wrong, position = pipelines or (goal.right, goal.wrong, goal.position)
-        sides = [
-            shown(p, goal.run(source, p, fills) or Result(), p is right)
-            for p in (right, wrong)
-            if p
-        ]
-        output = goal.right_output(source, fills) if position is not None else None
+        output, result = goal.right_output(source, fills), goal.run(source, wrong, fills)
+        if result is None or not goal.is_the_symptom(result, output):
+            return None
+        # Of outputs that vary, the last is shown, and must not be the one that is right by luck.
+        outputs = sorted(result.outputs, key=lambda o: not (output and same(o, output, 0)))
+        sides = [shown(right, goal.run(source, right, fills) or Result(), True)] if right else []
+        sides.append(shown(wrong, replace(result, outputs=tuple(outputs)), False))
+        output = output if position is not None else None
         irs = (
             []
             if position is None
@@ -138,11 +153,10 @@ class _Search:
         fresh = (text for text in candidates if text != current and text not in self.tried)
         while batch := list(islice(fresh, CORES)):
             used = (time.monotonic() - self.started) / self.seconds
-            if used > 1:
-                raise _OutOfTimeError
+            stopping.check()
             self.progress(
                 f"{shrinking.op_count(self.best)} of {self.ops_before} ops are left",
-                used * SHARE_FOR_PROGRAM,
+                min(used, 1) * SHARE_FOR_PROGRAM,
             )
             modules = each(lambda text: self.goal.met_by(text.encode()), batch)
             self.tried.update(

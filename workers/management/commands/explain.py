@@ -18,7 +18,7 @@ class Command(on_one_cell.Command):
 
     def work(self, **options: Any) -> None:
         verdict, bench = self.verdict(options)
-        found = None if options["again"] else explanations.stored(verdict)
+        found = None if options["again"] else explanations.reusable(verdict)
         if not verdict.misbehaves:
             why = {
                 "kind": "verdict",

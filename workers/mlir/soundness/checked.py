@@ -44,17 +44,14 @@ class Checked:
 
 def with_checks(module: Op) -> Checked:
     checked = Checked(Probes(module))
-    users: dict[str, list[Op]] = {}
-    for op in module.inside():
-        for value in op.operands:
-            users.setdefault(value.name, []).append(op)
+    fates = _fates(checked.probes.module)
     for op, block, parent in list(checked.probes.module.walk()):
         if not rules.is_covered(op):
             checked.not_covered.add(op.name)
         elif re.fullmatch(rules.UNWRITTEN, op.name):
             _fill(checked, op, block)
         elif parent.name != "vector.mask" and rules.rules_for(op):  # a mask holds one op alone
-            _check(checked, op, block, _fate(op, users))
+            _check(checked, op, block, fates.get(op, Fate.UNUSED))
     return checked
 
 
@@ -116,15 +113,24 @@ def _fill(checked: Checked, op: Op, block: Block) -> None:
             block.ops.remove(op)
 
 
-def _fate(op: Op, users: dict[str, list[Op]]) -> Fate:
-    fate, seen, waiting = Fate.UNUSED, {op}, [op]
-    while waiting:
-        for user in (u for value in waiting.pop().results for u in users.get(value.name, ())):
-            if re.fullmatch(_OBSERVES, user.name) or user.attribute("callee").startswith("@print"):
-                return Fate.OBSERVED
-            if not re.fullmatch(_CARRIES, user.name) or user.regions or not user.results:
-                fate = Fate.UNSURE
-            elif user not in seen:
-                seen.add(user)
-                waiting.append(user)
-    return fate
+def _fates(module: Op) -> dict[Op, Fate]:
+    """Finds the fate of each op's results, backwards from the ops that observe or hide values."""
+    ops = module.inside()
+    makers = {value.name: op for op in ops for value in op.results}
+    fates: dict[Op, Fate] = {}
+    for fate, ends in ((Fate.OBSERVED, _observes), (Fate.UNSURE, lambda op: not _carries(op))):
+        waiting = list(filter(ends, ops))
+        while waiting:
+            for maker in (makers.get(value.name) for value in waiting.pop().operands):
+                if maker and maker not in fates:
+                    fates[maker] = fate
+                    waiting += [maker] * _carries(maker)
+    return fates
+
+
+def _observes(op: Op) -> bool:
+    return bool(re.fullmatch(_OBSERVES, op.name)) or op.attribute("callee").startswith("@print")
+
+
+def _carries(op: Op) -> bool:
+    return bool(re.fullmatch(_CARRIES, op.name) and op.results and not op.regions)
