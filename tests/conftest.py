@@ -1,3 +1,4 @@
+import re
 import shutil
 from functools import cache
 
@@ -166,7 +167,13 @@ def page(admin_client):
     def get(url):
         response = admin_client.get(url, follow=True)
         assert response.status_code == 200
-        return BeautifulSoup(response.content, "html.parser")
+        soup = BeautifulSoup(response.content, "html.parser")
+        for text in soup.find_all(string=re.compile("\n")):  # a template's layout is not shown
+            if not text.find_parent(["pre", "textarea", "script"]):
+                shown = re.sub(r"\s*\n\s*", " ", text)
+                shown = shown if text.previous_sibling else shown.lstrip()
+                text.replace_with(shown if text.next_sibling else shown.rstrip())
+        return soup
 
     return get
 

@@ -1,5 +1,5 @@
 from dashboard.domain.triage import Decision, State
-from dashboard.models import Job, job_kinds
+from dashboard.models import Case, Job, job_kinds
 from dashboard.services import jobs, triage
 from tests.support import example
 from workers.jobs import worker
@@ -11,6 +11,7 @@ def test_a_verdict_that_is_stored_apart_changes_nothing_until_the_team_asks_for_
     make_case, toolchain, bench
 ):
     case, row = make_case(example(3).read_text()), toolchain()
+    Case.objects.update(varies=False)  # though its report says so
     triage.decide(case, Decision(State.FIXED), None)
     events = case.events.count()
 

@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('dashboard', '0002_job_kinds'),
+        ('dashboard', '0003_typed_outputs_and_link_salts'),
     ]
 
     operations = [
