@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -14,6 +14,7 @@ from dashboard.clients.tls import system_certificates
 from dashboard.domain.errors import InputError, PlatformError
 
 MAX_PAGES = 10
+_API_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
 _REFERENCE = re.compile(
     r"(?:(?:https?://)?(?:www\.)?github\.com/(?P<repo>\w[\w-]*/\w[\w.-]*)/issues/|#)?"
     r"(?P<number>[0-9]{1,9})/?(?:[?#].*)?",
@@ -30,6 +31,11 @@ class Issue:
     reporter: str
 
     @property
+    def is_tracked(self) -> bool:
+        """Whether it is in the repository that a case's issue number points to."""
+        return _is_tracked(self.repo)
+
+    @property
     def url(self) -> str:
         return f"https://github.com/{self.repo}/issues/{self.number}"
 
@@ -39,17 +45,21 @@ def is_reference(text: str) -> bool:
 
 
 def fetch_issue(reference: str) -> Issue:
+    """Fetches an issue. One that was transferred comes with its new repository and number."""
     parts = _REFERENCE.fullmatch(reference.strip())
     if not parts:
         raise InputError(f"{reference[:100]} is not a GitHub issue's address or number.")
-    repo = parts["repo"] or settings.GITHUB_REPO
-    response = _get(f"{settings.GITHUB_API}/repos/{repo}/issues/{int(parts['number'])}")
+    repo, number = parts["repo"] or settings.GITHUB_REPO, int(parts["number"])
+    response = _get(f"{settings.GITHUB_API}/repos/{repo}/issues/{number}")
     if response.status_code in (404, 410):
         raise InputError(f"GitHub has no issue {parts['number']} in {repo}.")
     data = _json(response)
     if "pull_request" in data:
         raise InputError(f"{parts['number']} is a pull request, not an issue.")
-    return _issue(repo, data)
+    issue = _issue(_repo_of(data) or repo, data)
+    # The name that was asked for still leads to it, after a transfer as after a renaming.
+    is_renamed = issue.number == number and _is_tracked(repo)
+    return replace(issue, repo=repo, number=number) if is_renamed or not _repo_of(data) else issue
 
 
 def issue_state(number: int, etag: str) -> tuple[str, str] | None:
@@ -78,10 +88,17 @@ def search_issues(query: str) -> Iterator[Issue]:
         response = _get(url)
         for item in _json(response).get("items", ()):
             # The query itself can name other repositories.
-            repo = item.get("repository_url", "").partition("/repos/")[2] or settings.GITHUB_REPO
-            yield _issue(repo, item)
+            yield _issue(_repo_of(item) or settings.GITHUB_REPO, item)
         if not (url := response.links.get("next", {}).get("url", "")):
             return
+
+
+def _is_tracked(repo: str) -> bool:
+    return repo.lower() == str(settings.GITHUB_REPO).lower()
+
+
+def _repo_of(data: dict[str, Any]) -> str:
+    return str(data.get("repository_url") or "").partition("/repos/")[2]
 
 
 def _issue(repo: str, data: dict[str, Any]) -> Issue:
@@ -90,7 +107,18 @@ def _issue(repo: str, data: dict[str, Any]) -> Issue:
 
 
 def _get(url: str, more_headers: Mapping[str, str] | None = None) -> httpx.Response:
-    headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+    """Asks GitHub. A 410 in what this returns is about the thing that was asked for."""
+    response = _send(url, {**_API_VERSION, **(more_headers or {})})
+    if response.status_code == 410:
+        # A retired version of the API answers so too. With none named, GitHub takes the next.
+        response = _send(url, more_headers or {})
+    if response.status_code == 410 and "version" in response.text.lower():
+        raise PlatformError("GitHub has retired the version of its API that Wrongcode speaks.")
+    return response
+
+
+def _send(url: str, more_headers: Mapping[str, str]) -> httpx.Response:
+    headers = {"Accept": "application/vnd.github+json"}
     if settings.GITHUB_TOKEN:
         headers["Authorization"] = f"Bearer {settings.GITHUB_TOKEN}"
     try:

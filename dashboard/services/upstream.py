@@ -49,9 +49,8 @@ def _import(query: str, progress: Progress) -> int:
     count = 0
     for issue in github.search_issues(query):
         if (
-            Case.objects.filter(issue=issue.number).exists()
-            or Report.objects.filter(source=issue.url, case__isnull=False).exists()
-        ):
+            issue.is_tracked and Case.objects.filter(issue=issue.number).exists()
+        ) or Report.objects.filter(source=issue.url, case__isnull=False).exists():
             continue
         with suppress(InputError):  # most issues hold no program
             report, reading = reports.receive_issue(issue)
