@@ -1,11 +1,13 @@
 FROM debian:12-slim
 
 RUN apt-get update && apt-get install --yes --no-install-recommends \
-      python3-venv ca-certificates bubblewrap valgrind git cmake ninja-build g++ ccache lld \
+      python3-venv ca-certificates bubblewrap valgrind git ninja-build g++ ccache lld \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src
-RUN python3 -m venv /opt/wrongcode && /opt/wrongcode/bin/pip install --no-cache-dir /src && rm -rf /src
+# LLVM 24 needs CMake 3.31, and Debian 12 has 3.25.
+RUN python3 -m venv /opt/wrongcode \
+    && /opt/wrongcode/bin/pip install --no-cache-dir /src 'cmake==3.31.*' && rm -rf /src
 
 # A new volume takes its owner from the folder that it covers.
 RUN useradd --uid 10001 --create-home wrongcode \

@@ -36,6 +36,7 @@ _MOVED = {
     "workers.engine.soundness": "workers.engine.explaining.soundness",
     "workers.engine.valgrind": "workers.engine.explaining.valgrind",
     "workers.mlir.ir:Type": "workers.mlir.types:Type",
+    "workers.toolchains.build:KEPT_LINES": "workers.toolchains.blame:KEPT_LINES",
 }
 _WITH_MOVED_NAMES = {old.partition(":")[0] for old in _MOVED if ":" in old}
 

@@ -81,6 +81,18 @@ class History:
     def git(self, *arguments):
         return subprocess.check_output(["git", "-C", self.repo, *arguments], text=True).strip()
 
+    def commit(self, files):
+        """Adds a commit to main that writes these files, and returns its hash."""
+        self.git("reset", "--quiet", "--hard")
+        for name, text in files.items():
+            (self.repo / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.repo / name).write_text(text)
+        self.git("add", "--all")
+        author = ("-c", "user.name=Generated", "-c", "user.email=g@example.org")
+        self.git(*author, "commit", "--quiet", "--message", f"Change {', '.join(files)}")
+        self.commits.append(self.git("rev-parse", "HEAD"))
+        return self.commits[-1]
+
 
 def write_history(
     folder, length=24, bug_at=13, fixed_at=None, bug_in="mlir", broken=(), percent=100

@@ -12,11 +12,13 @@ from dashboard.domain.errors import PlatformError
 from dashboard.models import Worker
 from dashboard.services import home, workers
 from workers.engine.sandbox import HOW_TO_FIX
-from workers.jobs.context import sandbox
+from workers.jobs.context import mirror, sandbox
+from workers.toolchains import build_tools
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 GB = 10**9
 ROOM_TO_RUN, ROOM_TO_BUILD = 2 * GB, 30 * GB
+_OLDEST_GIT = (2, 30)  # for `rev-parse --end-of-options`
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,33 @@ def _disk() -> Finding:
 
 
 def _build_tools() -> Finding:
-    packages = {"git": "git", "cmake": "cmake", "ninja": "ninja-build", "c++": "g++"}
-    if lacking := [package for tool, package in packages.items() if not shutil.which(tool)]:
+    compiler = build_tools.compiler("CXX", settings.CMAKE_FLAGS)
+    family = "Clang" if compiler and "clang" in compiler.banner.lower() else "GCC"
+    tools = {name: build_tools.find(name.lower()) for name in ("git", "CMake", "Ninja")}
+    tools[family] = compiler
+    versions = {name: tool.version for name, tool in tools.items() if tool}
+    if lacking := [name for name in tools if name not in versions]:
+        packages = {"git": "git", "CMake": "cmake", "Ninja": "ninja-build", "GCC": "g++"}
         found = "Commits cannot be built here. Releases still run."
-        return Finding("build tools", WARNING, found, f"apt install {' '.join(lacking)}")
-    return Finding("build tools", OK, ", ".join(packages))
+        fix = f"apt install {' '.join(packages[name] for name in lacking)}"
+        if not compiler:
+            fix += ". If CXX or WRONGCODE_CMAKE_FLAGS names a compiler, correct that."
+        return Finding("build tools", WARNING, found, fix)
+    found = ", ".join(f"{name} {_dotted(version)}" for name, version in versions.items())
+    needed = {"git": _OLDEST_GIT, **build_tools.minimums(mirror(), settings.BRANCH)}
+    if old := [name for name, version in versions.items() if version < needed.get(name, ())]:
+        wanted = " and ".join(f"{name} {_dotted(needed[name])} or later" for name in old)
+        fix = f"Install {wanted}."
+        if "CMake" in old:
+            fix += " `pipx install cmake` gives a recent CMake."
+        return Finding(
+            "build tools", WARNING, f"{found}. Building {settings.BRANCH} needs {wanted}.", fix
+        )
+    return Finding("build tools", OK, found)
+
+
+def _dotted(version: build_tools.Version) -> str:
+    return ".".join(map(str, version)) or "of unknown version"
 
 
 def _workers() -> Finding:

@@ -1,14 +1,17 @@
 import os
+import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
 from dashboard.domain.progress import silent
 from dashboard.domain.toolchain import Spec
-from tests.history import write_history
+from tests.history import TOP, write_history
 from workers.engine.sandbox import Sandbox
 from workers.toolchains import eviction
-from workers.toolchains.build import failure_of
+from workers.toolchains.build import Builder, failure_of
 from workers.toolchains.git import Mirror
 from workers.toolchains.store import MANIFEST, Store
 
@@ -25,6 +28,53 @@ from workers.toolchains.store import MANIFEST, Store
         (1, "CMake Error: No CMAKE_CXX_COMPILER could be found.", PlatformError),
         (1, "/bin/sh: 1: ccache: not found", PlatformError),
         (-9, "a.cpp:1:2: error: expected ';'", PlatformError),
+        (
+            1,
+            "a.cpp:1:2: fatal error: b.h: No such file or directory\ncompilation terminated.",
+            BrokenBuildError,
+        ),
+        (
+            1,
+            "-- Could NOT find OCaml (missing: X)\nCMake Error at a:1 (f):\n  Unknown",
+            BrokenBuildError,
+        ),
+        (
+            1,
+            "CMake Warning at a:1 (f):\n  Could NOT find Z\n\nCMake Error at a:2 (g):",
+            BrokenBuildError,
+        ),
+        (
+            1,
+            "a.cpp: In function 'bool Killed()':\na.cpp:1:2: error: 'Terminated' is private",
+            BrokenBuildError,
+        ),
+        (1, 'a.cpp:1:2: error: no f\n  f("Out of memory");\n  ^~~', BrokenBuildError),
+        (1, "a.cpp:1:2: error: #error Out of memory", BrokenBuildError),
+        (1, "a.cpp:1:2: warning: Permission denied\nb.cpp:1:2: error: no f", BrokenBuildError),
+        (1, "a.cpp:1:2: \x1b[01;31m\x1b[Kerror: \x1b[mno f", BrokenBuildError),
+        (134, "mlir-tblgen: a.cpp:1: void f(): Assertion `x' failed.\nAborted", BrokenBuildError),
+        (1, "ninja: error: 'a.td', needed by 'a.inc', missing", BrokenBuildError),
+        (1, "CMake Error at a:1 (message):\n  Could NOT\n  find Python3", PlatformError),
+        (1, "CMake Error at a:1 (f):\n  CMake 3.31.0 or higher is required.", PlatformError),
+        (1, "CMake Error at a:1 (f):\n  Host GCC version must be at least 7.4", PlatformError),
+        (
+            1,
+            "collect2: fatal error: ld terminated with signal 9 [Killed]\ncompilation terminated.",
+            PlatformError,
+        ),
+        (
+            1,
+            "clang: error: unable to execute command: Killed\nclang: error: linker failed",
+            PlatformError,
+        ),
+        (1, "a.cpp:1:2: error: no f\nFAILED: b.o\nc++ b.cpp\nTerminated", PlatformError),
+        (
+            1,
+            "/usr/include/errno.h:2:1: fatal error: linux/errno.h: No such file or directory",
+            PlatformError,
+        ),
+        (1, "FAILED: a.o\nc++ -Wno-error -c a.cpp\nninja: build stopped", PlatformError),
+        (1, "FAILED: a.o\na.cpp:1:2: error: needs -fexceptions", BrokenBuildError),
         (1, "something that nobody has seen", PlatformError),
     ],
 )
@@ -103,3 +153,94 @@ def test_a_failure_is_remembered_only_for_the_build_tools_that_met_it(tmp_path):
     assert store.known_failure(spec, "new").log == "the log"
     store.forget_failure(spec)
     assert store.known_failure(spec, "old") is store.known_failure(spec, "new") is None
+
+
+def test_libcs_sources_are_a_build_input_and_its_tests_are_not(mirrored):
+    history, mirror = mirrored
+    before = history.commits[-1]
+    header = history.commit({"libc/shared/math.h": "1"})
+    test = history.commit({"libc/test/a.cpp": "1"})
+    deep = history.commit({"libc/src/__support/math/exp.h": "1"})
+    mirror.fetch(silent)
+    builder = Builder(mirror, (), 1, 1)
+    assert mirror.changing_inputs(before, deep) == {header, deep}
+    assert builder.key(before) != builder.key(header) == builder.key(test) != builder.key(deep)
+    assert builder.former_key(deep) == builder.key(before)
+
+
+SAYS = """option(LOUD "" %s)
+add_executable(mlir-opt says.cpp)
+target_compile_definitions(mlir-opt PRIVATE LOUD=$<BOOL:${LOUD}>)
+add_executable(mlir-runner runner.cpp)
+add_library(mlir_c_runner_utils SHARED runner.cpp)
+set_target_properties(mlir_c_runner_utils PROPERTIES LIBRARY_OUTPUT_DIRECTORY ../lib)
+"""
+LIKE_LLVM = """\
+message(STATUS "Could NOT find OCaml (missing: OCAMLFIND)")
+if(LLVM_ENABLE_LLD AND LLVM_USE_LINKER)
+  message(FATAL_ERROR "two linkers")
+endif()
+"""
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Commits files and builds them in one tree. Returns the status that mlir-opt exits with."""
+    history = write_history(tmp_path, length=1)
+    mirror = Mirror(Store(tmp_path / "store"), str(history.repo))
+    history.commit(
+        {
+            "llvm/CMakeLists.txt": TOP + LIKE_LLVM,
+            "mlir/CMakeLists.txt": SAYS % "OFF",
+            "mlir/says.cpp": "#ifndef EXTRA\n#define EXTRA 0\n#endif\nint main() { return LOUD + EXTRA; }\n",
+        }
+    )
+
+    def build(files=None, flags=()):
+        commit = history.commit(files) if files else history.commits[-1]
+        mirror.fetch(silent)
+        target = Path(tempfile.mkdtemp(dir=tmp_path))
+        Builder(mirror, flags, 2, 1).build(commit, target, silent, lambda line: None)
+        return subprocess.call(target / "bin/mlir-opt")
+
+    return build
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        ({"mlir/says.cpp": '#include "absent.h"\n'}, "absent.h: No such file"),
+        ({"llvm/CMakeLists.txt": TOP + LIKE_LLVM + "oops()"}, 'Unknown CMake command "oops"'),
+        ({"mlir/says.cpp": "#error first\n" + "#warning more\n" * 500}, "#error first"),
+    ],
+)
+def test_a_commit_that_really_fails_is_blamed(build, files, why):
+    with pytest.raises(BrokenBuildError, match=why) as caught:
+        build(files, ["-DLOUD=ON"])
+    assert why in caught.value.log
+
+
+@pytest.mark.once
+def test_a_tree_keeps_neither_a_removed_flag_nor_an_earlier_default(build, tmp_path):
+    assert [build(flags=["-DLOUD=ON"]), build()] == [1, 0]
+    runner = tmp_path / "store/trees/tree-0/build/bin/mlir-runner"
+    built = runner.stat().st_mtime_ns
+    assert build({"mlir/CMakeLists.txt": SAYS % "ON"}) == 1
+    assert runner.stat().st_mtime_ns == built
+
+
+@pytest.mark.once
+def test_a_replaced_compiler_builds_everything_again(build, program, monkeypatch):
+    monkeypatch.setenv("CCACHE_DISABLE", "1")
+    for extra in (2, 4):
+        monkeypatch.setenv("CXX", program("compiler", f'exec c++ -DEXTRA={extra} "$@"'))
+        assert build() == extra
+
+
+@pytest.mark.once
+def test_flags_may_choose_the_linker_and_are_blamed_for_their_own_conflict(build, program):
+    program("ld.lld", "exit 1")
+    assert build(flags=["-DLLVM_ENABLE_LLD=ON"]) == 0
+    with pytest.raises(PlatformError, match=r"WRONGCODE_CMAKE_FLAGS.*two linkers"):
+        build(flags=["-DLLVM_ENABLE_LLD=ON", "-DLLVM_USE_LINKER=gold"])

@@ -13,6 +13,8 @@ from pathlib import Path
 from dashboard.domain.errors import BrokenBuildError, PlatformError
 from dashboard.domain.progress import Progress
 from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES
+from workers.toolchains import build_tools
+from workers.toolchains.blame import failure_of
 from workers.toolchains.files import copy_needed
 from workers.toolchains.git import Mirror
 from workers.toolchains.process import stream
@@ -29,16 +31,11 @@ RECIPE = (
     "-DLLVM_INCLUDE_DOCS=OFF",
     "-DLLVM_APPEND_VC_REV=OFF",  # or every commit would relink everything
 )
-KEPT_LINES = 400
-_OUR_FAULT = re.compile(
-    r"No space left|Disk quota|Read-only file system|Input/output error|Too many open files"
-    r"|Killed|[Tt]erminated|signal 9|interrupted by user|memory exhausted|[Oo]ut of memory"
-    r"|Cannot allocate memory|bad_alloc|internal compiler error|frontend command failed"
-    r"|: not found|command not found|cannot execute|cannot find ['‘]ld|ccache: error"
-    r"|No CMAKE_\w+_COMPILER|not found in the PATH|not able to compile a simple test|Could NOT find|or higher is required"
-    r"|Host \w+ version must be|Host compiler does not support|Permission denied"
+_READ_LINES = 20_000  # one error in a template can run to thousands
+# Flags that choose a linker, or name a file that may. LLVM refuses to be given two.
+_CHOOSES_LINKER = re.compile(
+    r"LLVM_ENABLE_LLD|LLVM_USE_LINKER|CMAKE_LINKER|-fuse-ld|^-C|TOOLCHAIN_FILE|^--toolchain"
 )
-_COMMITS_FAULT = re.compile(r"\berror[: ]|CMake Error|undefined (?:reference|symbol)")
 
 
 @dataclass(frozen=True)
@@ -50,8 +47,15 @@ class Builder:
 
     def key(self, commit: str) -> str:
         """Returns the key of a commit's build. Commits with the same key share one toolchain."""
-        parts = [self.mirror.inputs(commit), *RECIPE, *self.flags]
-        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
+        return self._key(self.mirror.inputs(commit))
+
+    def former_key(self, commit: str) -> str:
+        """Returns the key under which a build was stored before `libc/` counted as an input."""
+        return self._key(self.mirror.inputs(commit, without=("libc",)))
+
+    def built_with(self) -> str:
+        """Returns a digest of the tools that would build a commit now."""
+        return build_tools.identity(self.flags)
 
     def build(
         self, commit: str, target: Path, progress: Progress, log: Callable[[str], None]
@@ -66,6 +70,7 @@ class Builder:
             tree = _Tree(self, store.root / "trees" / name, descriptor, progress, log)
             progress(f"Checking out {commit[:12]}")
             self.mirror.check_out(commit, tree.source)
+            tree.clear_if_built_otherwise()
             was_used = tree.output.exists()
             try:
                 tree.make()
@@ -77,6 +82,9 @@ class Builder:
                 shutil.rmtree(tree.output)
                 tree.make()
             copy_needed(tree.output, tree.output, target)
+
+    def _key(self, inputs: str) -> str:
+        return hashlib.sha256("\0".join([inputs, *RECIPE, *self.flags]).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -95,16 +103,50 @@ class _Tree:
     def output(self) -> Path:
         return self.folder / "build"
 
+    def clear_if_built_otherwise(self) -> None:
+        """Drops what other tools or flags built. Ninja does not notice a replaced compiler."""
+        note = self.folder / "built-with"
+        now = repr([self.builder.built_with(), *self.builder.flags])
+        if not note.exists() or note.read_text() != now:
+            if self.output.exists():
+                shutil.rmtree(self.output)
+            note.write_text(now)
+
     def make(self) -> None:
+        try:
+            self._configure(self.builder.flags)
+        except BrokenBuildError as error:
+            if self.builder.flags and self._configures_without_flags():
+                why = str(error).partition(": ")[2]
+                raise PlatformError(
+                    f"The commit configures only without WRONGCODE_CMAKE_FLAGS: {why}"
+                ) from error
+            raise
+        self._compile()
+
+    def _configure(self, flags: Sequence[str]) -> None:
+        # The cache would keep a flag that was taken away, and the defaults of an earlier commit.
+        (self.output / "CMakeCache.txt").unlink(missing_ok=True)
         launcher = "ccache" if shutil.which("ccache") else ""
+        uses_lld = shutil.which("ld.lld") and not any(map(_CHOOSES_LINKER.search, flags))
         self._run(
             "Configuring",
             *("cmake", "-G", "Ninja", "-S", str(self.source / "llvm"), "-B", str(self.output)),
             *("--no-warn-unused-cli", *RECIPE),
-            f"-DLLVM_USE_LINKER={'lld' if shutil.which('ld.lld') else ''}",
+            *(["-DLLVM_USE_LINKER=lld"] if uses_lld else []),
             *(f"-DCMAKE_{language}_COMPILER_LAUNCHER={launcher}" for language in ("C", "CXX")),
-            *self.builder.flags,
+            *flags,
         )
+
+    def _configures_without_flags(self) -> bool:
+        self.log("Trying without WRONGCODE_CMAKE_FLAGS, to see whether they are at fault.\n")
+        try:
+            self._configure(())
+        except (BrokenBuildError, PlatformError):
+            return False
+        return True
+
+    def _compile(self) -> None:
         ninja = ("ninja", "-C", str(self.output))
         listing = subprocess.run(
             [*ninja, "-t", "targets", "all"], capture_output=True, text=True, check=False
@@ -121,7 +163,7 @@ class _Tree:
         self._run("Compiling", *ninja, "-j", str(self.builder.jobs), *targets)
 
     def _run(self, step: str, *command: str) -> None:
-        lines: deque[str] = deque(maxlen=KEPT_LINES)
+        lines: deque[str] = deque(maxlen=_READ_LINES)
         fraction = None
 
         def watch(line: str) -> None:
@@ -129,7 +171,7 @@ class _Tree:
             if done := re.match(r"\[(\d+)/(\d+)\]", line):
                 fraction = int(done[1]) / int(done[2])
             elif line:
-                lines.append(line.replace(f"{self.source}/", "")[:1000])
+                lines.append(line.replace(f"{self.source}/", "").rstrip("\n")[:1000])
             self.log(line)
             self.progress(step, fraction)
 
@@ -138,21 +180,4 @@ class _Tree:
         environment = {"CCACHE_DIR": cache, **os.environ, "LC_ALL": "C", "NINJA_STATUS": "[%f/%t] "}
         status = stream(command, watch, environment, [self.lock])
         if status:
-            raise failure_of(status, "".join(lines))
-
-
-def failure_of(status: int, log: str) -> Exception:
-    """Says whose fault a failed build is.
-
-    A commit is blamed only on a plain compiler or CMake error, with no sign of trouble here.
-    """
-    # Lines of source that a diagnostic quotes can say anything.
-    said = "\n".join(line for line in log.splitlines() if not re.match(r" *\d* \| ", line))
-    ours, theirs = _OUR_FAULT.search(said), _COMMITS_FAULT.search(said)
-    found = ours or theirs
-    line = next(
-        (line for line in said.splitlines() if found and found[0] in line), f"exit {status}"
-    )
-    if ours or not theirs or status != 1:
-        return PlatformError(f"The build failed on this machine: {line.strip()[-300:]}")
-    return BrokenBuildError(f"It does not build: {line.strip()[-300:]}", log)
+            raise failure_of(status, "\n".join(lines))

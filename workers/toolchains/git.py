@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,14 +16,15 @@ from dashboard.domain.progress import Progress
 from workers.toolchains.process import stream
 from workers.toolchains.store import Store
 
-# The JIT lives in llvm/, and the test passes in mlir/test/lib.
-INPUTS = ("llvm", "mlir", "cmake", "third-party")
+# The JIT lives in llvm/, and the test passes in mlir/test/lib. APFloat includes libc's headers.
+INPUTS = ("llvm", "mlir", "cmake", "third-party", "libc")
 NOT_INPUTS = (
     *("llvm/test", "llvm/docs", "llvm/unittests", "llvm/examples", "llvm/utils/gn"),
     *("mlir/test", "mlir/docs", "mlir/unittests", "mlir/examples"),
+    *("libc/test", "libc/docs", "libc/benchmarks", "libc/examples", "libc/fuzzing"),
 )
 INPUTS_AMONG_THOSE = ("mlir/test/lib", "mlir/test/CMakeLists.txt")
-_OPENED = ("llvm", "llvm/utils", "mlir", "mlir/test")  # folders that are inputs only in part
+_OPENED = ("llvm", "llvm/utils", "mlir", "mlir/test", "libc")  # inputs only in part
 _FORMAT = "--format=%H%x1f%ct%x1f%an%x1f%s"
 
 
@@ -103,11 +104,28 @@ class Mirror:
         most = self._git(*log, *INPUTS, *(f":(exclude){path}" for path in NOT_INPUTS))
         return {*most.split(), *self._git(*log, *INPUTS_AMONG_THOSE).split()}
 
-    def inputs(self, commit: str) -> str:
+    def inputs(self, commit: str, without: Sequence[str] = ()) -> str:
         """Returns a digest that is equal for commits whose build inputs are the same trees."""
-        entries = self._git("ls-tree", commit, "--", *INPUTS, *(f"{path}/" for path in _OPENED))
+        paths = [*INPUTS, *(f"{path}/" for path in _OPENED)]
+        entries = self._git(
+            "ls-tree", commit, "--", *(path for path in paths if path.split("/")[0] not in without)
+        )
         kept = [entry for entry in entries.splitlines() if _is_input(entry.partition("\t")[2])]
         return hashlib.sha256("\n".join(kept).encode()).hexdigest()
+
+    def read(self, revision: str, path: str) -> str:
+        """Returns a file's text, or "" if it cannot be had without fetching."""
+        if not shutil.which("git"):
+            return ""
+        where = ("-C", self.url) if Path(self.url).is_dir() else ("--git-dir", str(self.folder))
+        return subprocess.run(
+            ["git", *where, "cat-file", "blob", "--", f"{revision}:{path}"],
+            # With no protocol allowed, a git that predates the first variable cannot fetch either.
+            env={**_environment(), "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
+            capture_output=True,
+            errors="replace",
+            check=False,
+        ).stdout
 
     def branch_point(self, name: str, head: str) -> str | None:
         return self._run("merge-base", "--end-of-options", name, head).stdout.strip() or None

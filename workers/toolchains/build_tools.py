@@ -1,0 +1,92 @@
+"""The programs that build a commit on this machine, and the versions that llvm-project needs."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.toolchains.git import Mirror
+
+Version = tuple[int, ...]
+
+_COMPILERS = {"C": ("CC", "cc", "gcc", "clang"), "CXX": ("CXX", "c++", "g++", "clang++")}
+_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
+_COMPILER_CHECK = "llvm/cmake/modules/CheckCompilerVersion.cmake"
+# Where llvm-project states each minimum, and what LLVM 24 asks for.
+_MINIMUMS = {
+    "CMake": ("llvm/CMakeLists.txt", r"cmake_minimum_required *\( *VERSION", (3, 31)),
+    "GCC": (_COMPILER_CHECK, r"set\(GCC_SOFT_ERROR", (7, 4)),
+    "Clang": (_COMPILER_CHECK, r"set\(CLANG_SOFT_ERROR", (5, 0)),
+}
+
+
+@dataclass(frozen=True)
+class Tool:
+    path: Path
+    banner: str  # what --version prints
+
+    @property
+    def version(self) -> Version:
+        """Empty if it does not say."""
+        # Brackets hold the packager's version.
+        found = re.search(r"\s(\d+(?:\.\d+)+)", re.sub(r"\(.*?\)", "", f" {self.banner}"))
+        return _version(found[1]) if found else ()
+
+
+def find(*names: str) -> Tool | None:
+    """Returns the first of these programs that is installed."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        return None
+    try:
+        banner = subprocess.run(
+            [path, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            env={**os.environ, "LC_ALL": "C"},
+            check=False,
+        ).stdout
+    except OSError:
+        banner = ""
+    return Tool(Path(path).resolve(), banner)
+
+
+def compiler(language: str, flags: Sequence[str]) -> Tool | None:
+    """Returns the compiler that CMake takes for `C` or `CXX`."""
+    variable, *usual = _COMPILERS[language]
+    pattern = re.compile(rf"(?:-D)?CMAKE_{language}_COMPILER(?::\w+)?=([^;]+)")
+    by_flag = [found[1] for flag in flags if (found := pattern.match(flag))]
+    words = os.environ.get(variable, "").split()
+    by_variable = [word for word in words if not word.startswith("-")]  # as in `ccache g++ -m64`
+    return find(*(by_flag[-1:] or by_variable[-1:] or usual))
+
+
+def identity(flags: Sequence[str]) -> str:
+    """Returns a digest that changes when a compiler, a linker, CMake or Ninja does."""
+    tools = [compiler(language, flags) for language in _COMPILERS]
+    tools += map(find, ("cmake", "ninja", "ld", "ld.lld"))
+    stamps = [tool and (str(tool.path), tool.banner, tool.path.stat().st_mtime) for tool in tools]
+    variables = [os.environ.get(name, "") for name in _VARIABLES]
+    return hashlib.sha256(repr((stamps, variables)).encode()).hexdigest()[:16]
+
+
+def minimums(mirror: Mirror, branch: str) -> dict[str, Version]:
+    """Returns the oldest CMake, GCC and Clang that the branch accepts.
+
+    Where its files are not at hand, those that LLVM 24 accepts.
+    """
+    needed: dict[str, Version] = {}
+    for name, (path, statement, default) in _MINIMUMS.items():
+        text = mirror.read(f"refs/heads/{branch}", path)
+        found = re.search(rf"(?im)^\s*{statement}\s+(\d+(?:\.\d+)*)", text)
+        needed[name] = _version(found[1]) if found else default
+    return needed
+
+
+def _version(text: str) -> Version:
+    return tuple(map(int, text.split(".")))
