@@ -113,6 +113,8 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "dashboard.posts.lead_back",
+    "dashboard.posts.OnceMiddleware",
 ]
 ROOT_URLCONF = "dashboard.urls"
 TEMPLATES = [

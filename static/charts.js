@@ -3,6 +3,7 @@
 // Draws the figures that the server puts in .chart elements. Plotly is loaded only if there is one.
 (() => {
   const source = document.currentScript.dataset.plotly;
+  const drawn = new Set();
   let loading;
 
   function plotly() {
@@ -25,7 +26,8 @@
   async function draw(element) {
     const holder = element.querySelector("script");
     if (!holder) return;
-    const figure = JSON.parse(holder.textContent);
+    element.figure = holder.textContent; // live.js leaves a chart alone while this stays the same
+    const figure = JSON.parse(element.figure);
     holder.remove();
     const Plotly = await plotly();
     if (!element.isConnected) return;
@@ -35,14 +37,19 @@
       if (points[0].customdata) location.href = points[0].customdata;
     });
     element.classList.add("drawn");
+    drawn.add(element);
   }
 
-  const drawAll = () => document.querySelectorAll(".chart").forEach(draw);
+  function drawAll() {
+    for (const element of drawn) {
+      if (!element.isConnected && drawn.delete(element)) window.Plotly.purge(element);
+    }
+    document.querySelectorAll(".chart").forEach(draw);
+  }
+
   drawAll();
   document.addEventListener("htmx:afterSwap", drawAll);
-  document.addEventListener("htmx:beforeCleanupElement", ({ target }) => {
-    if (target.matches?.(".chart.drawn")) window.Plotly.purge(target);
-  });
+  document.addEventListener("live:redrawn", drawAll);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
     document.querySelectorAll(".chart.drawn").forEach((element) => window.Plotly.relayout(element, colours()));
   });

@@ -13,16 +13,18 @@ document.addEventListener("click", async (event) => {
   }
 });
 
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
+// A form that is on its way is not sent again: the browser would drop the first answer, and a new
+// token is shown only there. The wait has an end, because nothing tells a page of the Stop button.
+(() => {
+  const WAIT_MS = 10_000;
+  const sentAt = new Map();
+  addEventListener("pageshow", ({ persisted }) => persisted && sentAt.clear());
 
-// A live part is replaced whole. Keep open what the reader had opened.
-let opened = [];
-document.addEventListener("htmx:beforeSwap", () => {
-  opened = [...document.querySelectorAll("details[open][id]")].map((details) => details.id);
-});
-document.addEventListener("htmx:afterSwap", () => {
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
-});
+  document.addEventListener("submit", (event) => {
+    const form = event.target;
+    if (!form.matches("[method=post]")) return;
+    const isOnItsWay = Date.now() - sentAt.get(form) < WAIT_MS;
+    if (isOnItsWay || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+    else sentAt.set(form, Date.now());
+  });
+})();

@@ -6,6 +6,7 @@ from dashboard.models.explanations import Explanation, Reduction, Step
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
+from dashboard.models.submissions import Submission
 from dashboard.models.team import LinkSalt, Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain
 from dashboard.models.triage import Event, Label, OpenCount
@@ -38,6 +39,7 @@ __all__ = [
     "Side",
     "SignInTry",
     "Step",
+    "Submission",
     "Token",
     "Toolchain",
     "Variant",

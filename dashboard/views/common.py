@@ -19,6 +19,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models.jobs import JobQuerySet
+from dashboard.posts import mark_saved
 
 PAGE_SIZE = 50
 P = ParamSpec("P")
@@ -70,13 +71,21 @@ def action(
     @require_POST
     @wraps(view)
     def wrapper(request: HttpRequest, /, *args: P.args, **kwargs: P.kwargs) -> HttpResponse:
+        mark_saved(request, True)
         try:
             return view(request, *args, **kwargs)
         except (InputError, PlatformError) as error:
-            messages.error(request, str(error))
+            refuse(request, str(error))
             return back(request)
 
+    vars(wrapper)["is_action"] = True  # so nobody is sent here after signing in
     return wrapper
+
+
+def refuse(request: HttpRequest, why: str) -> None:
+    """Shows why a form, or a part of it, was not saved. The browser then keeps what it held."""
+    messages.error(request, why)
+    mark_saved(request, False)
 
 
 class Live:

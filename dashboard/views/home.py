@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.charts import open_cases
 from dashboard.domain.triage import OPEN, State
 from dashboard.models import Bisection, Case, Job, Nightly, OpenCount, Settings
-from dashboard.services import workers
+from dashboard.services import timeline, workers
 from dashboard.views.case_list import newest_toolchains, table_rows
 from dashboard.views.common import Live, unchanged
 from dashboard.views.nightlies import listed_changes, schedule
@@ -20,6 +20,7 @@ def home(request: HttpRequest) -> HttpResponse:
     live = Live(request, Job.objects.all())
     if live.is_unchanged:
         return unchanged()
+    seen = timeline.newest()
     nightlies = list(
         Nightly.objects.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")[:2]
     )
@@ -31,6 +32,7 @@ def home(request: HttpRequest) -> HttpResponse:
     days = list(OpenCount.objects.order_by("day").values_list("day", "change"))
     context = {
         "live": live,
+        "seen": seen,
         "nightly": last,
         "running": next((nightly for nightly in nightlies if not nightly.ended), None),
         "changes": listed_changes(last.changes.filter(is_news=True))[:SHOWN] if last else [],

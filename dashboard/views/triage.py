@@ -18,10 +18,12 @@ from dashboard.domain.summary import Standing
 from dashboard.domain.triage import Decision, State, suggest
 from dashboard.models import Case, Job, Output
 from dashboard.services import accounts, cases, explanations, runs, triage
-from dashboard.views.common import QuickSelect, action, back, number_in, text_in, user_of
+from dashboard.views.common import QuickSelect, action, back, number_in, refuse, text_in, user_of
 
 MAX_EVENTS = 40
 MAX_AT_ONCE = 200
+_DECISION = {"state", "reason", "duplicate_of"}
+_WITHOUT_DETAIL = {"new", "unassign", "watch", "unwatch", "run"}
 
 
 class TriageForm(forms.Form):
@@ -49,6 +51,13 @@ class TriageForm(forms.Form):
         self.fields["assignee"].queryset = people.order_by("username")  # type: ignore[attr-defined]
         for field in self.fields.values():
             field.show_hidden_initial = True
+
+    def clean(self) -> None:
+        """Refuses a detail that the chosen state would drop, and with it the state."""
+        state = self.cleaned_data.get("state")
+        for name, needed in (("duplicate_of", State.DUPLICATE), ("reason", State.INVALID)):
+            if name in self.changed_data and self.cleaned_data.get(name) and state != needed:
+                self.add_error(name, f"Set the state to “{needed.label}” too, or clear this.")
 
 
 def panel(request: HttpRequest, case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
@@ -96,13 +105,11 @@ def save(request: HttpRequest, pk: int) -> HttpResponse:
     )
     form = TriageForm(case, request.POST)
     for name, errors in form.errors.items():
-        messages.error(request, f"{form[name].label}: {' '.join(map(str, errors))}")
+        refuse(request, f"{form[name].label}: {' '.join(map(str, errors))}")
     changed, values = set(form.changed_data) - set(form.errors), form.cleaned_data
-    if changed & {"state", "reason", "duplicate_of"} and "state" in values:
+    if changed & _DECISION and not _DECISION & set(form.errors):
         with _shown(request):
-            decision = Decision(
-                State(values["state"]), values.get("reason", ""), values.get("duplicate_of")
-            )
+            decision = Decision(State(values["state"]), values["reason"], values["duplicate_of"])
             triage.decide(case, decision, user, seen)
     if "assignee" in changed:
         with _shown(request):
@@ -124,6 +131,8 @@ def bulk(request: HttpRequest) -> HttpResponse:
     numbers = [number_in(text) for text in request.POST.getlist("case")[:MAX_AT_ONCE]]
     if not (chosen := list(Case.objects.filter(pk__in=numbers).order_by("pk"))):
         raise InputError("Choose some cases first.")
+    if request.POST.get("do") in _WITHOUT_DETAIL and (detail := text_in(request, "detail")):
+        messages.warning(request, f"That action takes no detail, so “{detail[:300]}” was not used.")
     done, refusals = 0, dict[str, None]()
     for case in chosen:
         try:
@@ -132,7 +141,7 @@ def bulk(request: HttpRequest) -> HttpResponse:
         except InputError as error:
             refusals[str(error)] = None
     for refusal in list(refusals)[:10]:
-        messages.error(request, refusal)
+        refuse(request, refusal)
     if done:
         messages.success(
             request, f"Done for {f'case {chosen[0].pk}' if len(chosen) == 1 else f'{done} cases'}."
@@ -194,4 +203,4 @@ def _shown(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        messages.error(request, str(error))
+        refuse(request, str(error))
