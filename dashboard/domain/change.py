@@ -17,6 +17,7 @@ class Change(StrEnum):
     """The kinds of change, in the order in which they are listed."""
 
     REGRESSED = "regressed"
+    TESTABLE_AND_WRONG = "now testable, and wrong"
     FIXED = "fixed"
     OUTPUT_CHANGED = "output changed"
     BECAME_UNTESTABLE = "became untestable"
@@ -26,6 +27,7 @@ class Change(StrEnum):
 
 
 IN_VERDICTS = (Change.REGRESSED, Change.FIXED, Change.OUTPUT_CHANGED, Change.BECAME_UNTESTABLE)
+NEWS = (*IN_VERDICTS, Change.TESTABLE_AND_WRONG)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Seen:
 
 def change_between(before: Seen, after: Seen) -> Change | None:
     if before.verdict is Verdict.UNTESTABLE:
-        return None
+        return Change.TESTABLE_AND_WRONG if after.verdict.misbehaves else None
     if after.verdict is Verdict.UNTESTABLE:
         return Change.BECAME_UNTESTABLE
     if before.verdict is Verdict.AGREES and after.verdict.misbehaves:

@@ -21,10 +21,13 @@ class Schedule:
 
     def latest(self, now: datetime) -> date:
         """Returns the last night whose time has come."""
-        night = now.astimezone(self.zone).date()
+        night = self.date_at(now)
         while self.start_of(night) > now:
             night -= DAY
         return night
+
+    def date_at(self, now: datetime) -> date:
+        return now.astimezone(self.zone).date()
 
     def next_start(self, now: datetime) -> datetime:
         return self.start_of(self.latest(now) + DAY)

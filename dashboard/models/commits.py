@@ -13,6 +13,8 @@ class Commit(models.Model):
     date = models.DateTimeField()
     # Its place in the tracked branch's first-parent history, from 0. Null off that history.
     position = models.PositiveIntegerField(null=True, unique=True)
+    # For one that is off that history: the last commit that it shares with it.
+    branch_point = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     changes_inputs = models.BooleanField(null=True)  # of a build. Null until a bisection asks.
 
     def __str__(self) -> str:

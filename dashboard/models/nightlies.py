@@ -45,6 +45,18 @@ class Nightly(models.Model):
         return reverse("nightly", args=[self.pk])
 
     @property
+    def line(self) -> str:
+        """What the nights that it is compared with ran on. Empty for the history itself."""
+        if self.toolchain is None or not self.toolchain.is_beside:
+            return ""
+        # A branch is another toolchain each night, under one name.
+        return (self.toolchain.is_built and self.asked) or self.toolchain.spec
+
+    @property
+    def running_bisections(self) -> models.QuerySet[Bisection]:
+        return Bisection.objects.filter(changes__nightly=self, state=Bisection.State.RUNNING)
+
+    @property
     def tally(self) -> list[tuple[str, int]]:
         return [(kind, self.counts[kind]) for kind in change.Change if kind in self.counts]
 
@@ -75,9 +87,14 @@ class Change(models.Model):
 
 
 class Watch(models.Model):
-    """What the nightlies last saw of a case."""
+    """What the nightlies of one line last saw of a case.
 
-    case = models.OneToOneField(Case, models.CASCADE)
+    A night replaces the watches that are no newer than its toolchain. So a step back in history
+    adds a watch, and leaves the newer one for when the nights return.
+    """
+
+    case = models.ForeignKey(Case, models.CASCADE)
+    line = models.CharField(max_length=500, blank=True)  # as `Nightly.line`
     latest = models.ForeignKey(Verdict, models.CASCADE, related_name="+")
     testable = models.ForeignKey(Verdict, models.CASCADE, null=True, related_name="+")
     mismatch = models.CharField(max_length=30, blank=True)  # with the issue's state upstream
@@ -98,6 +115,7 @@ class Delivery(models.Model):
     tries = models.PositiveIntegerField(default=0)
     error = models.TextField(blank=True)
     due = models.DateTimeField(default=timezone.now)
+    sent_early = models.DateTimeField(null=True)  # while bisections ran, so it is owed once more
     sent = models.DateTimeField(null=True)
 
     class Meta:

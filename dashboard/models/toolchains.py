@@ -48,11 +48,13 @@ class Toolchain(models.Model):
     commit = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="toolchains")
     # Sorts releases and commits on one axis: the version, then the place in history.
     rank = models.CharField(max_length=40, db_index=True)
+    # A `path:`, or a build of another branch. Its rank is where it leaves the history.
+    is_beside = models.BooleanField(default=False)
 
     objects = ToolchainQuerySet.as_manager()
 
     class Meta:
-        ordering = ("rank", "spec")
+        ordering = ("rank", "is_beside", "spec")
 
     def __str__(self) -> str:
         return self.spec

@@ -17,7 +17,7 @@ class Label(models.Model):
 
 
 class Event(models.Model):
-    """One line of a case's timeline. Never changed."""
+    """One line of a case's timeline. Only one that is no longer true is ever changed."""
 
     class Kind(models.TextChoices):
         NOTE = "note"

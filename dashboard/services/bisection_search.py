@@ -70,7 +70,9 @@ class Stretch:
     @cached_property
     def cells(self) -> list[tuple[int, Cell]]:
         """The case's other verdicts in this stretch. A release is where its branch left it."""
-        cells = Cell.objects.filter(verdict__revision=self.bisection.revision_id)
+        cells = Cell.objects.filter(
+            verdict__revision=self.bisection.revision_id, toolchain__is_beside=False
+        )
         found = cells.select_related("toolchain__commit").defer("toolchain__manifest")
         return [
             (i, cell) for cell in found if (i := self.index_of(cell.toolchain.commit)) is not None

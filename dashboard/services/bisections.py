@@ -30,6 +30,7 @@ from dashboard.services.bisection_search import Stretch, caveats
 State, Outcome = Bisection.State, Bisection.Outcome
 UNMEASURED_BUILD = timedelta(minutes=75)  # a cold build of llvm-project on a few cores
 MAX_FILES = 200
+_FOUND = "bisected it, and found the"
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ def propose(case: Case, find: str) -> Ends:
 
     An empty old end of a cause means: step back.
     """
-    cells = case.cells.filter(toolchain__commit__position__isnull=False).select_related(
-        "toolchain__commit"
-    )
+    cells = case.cells.filter(
+        toolchain__commit__position__isnull=False, toolchain__is_beside=False
+    ).select_related("toolchain__commit")
     known = [
         (cell, cell.toolchain.commit) for cell in cells.order_by("toolchain__commit__position")
     ]
@@ -113,7 +114,7 @@ def start(
 
 
 @transaction.atomic
-def resume(bisection: Bisection) -> None:
+def resume(bisection: Bisection, user: User | None = None) -> None:
     this = Bisection.objects.filter(pk=bisection.pk)
     try:
         with transaction.atomic():
@@ -129,6 +130,7 @@ def resume(bisection: Bisection) -> None:
     except IntegrityError as error:
         raise InputError("Another bisection with the same ends is running.") from error
     bisection.commits.clear()
+    _withdraw_answer(bisection, f"took up {str(bisection).lower()} again", user)
     if not bisection.jobs.active().exclude(kind=job_kinds.Install.name).exists():
         carry_on(this.get())
 
@@ -161,8 +163,10 @@ def fail(bisection: Bisection, error: str) -> None:
     )
 
 
-def reject(bisection: Bisection) -> None:
-    Bisection.objects.filter(pk=bisection.pk, state=State.DONE).update(state=State.REJECTED)
+@transaction.atomic
+def reject(bisection: Bisection, user: User | None = None) -> None:
+    if Bisection.objects.filter(pk=bisection.pk, state=State.DONE).update(state=State.REJECTED):
+        _withdraw_answer(bisection, f"rejected the answer of {str(bisection).lower()}", user)
 
 
 @transaction.atomic
@@ -176,7 +180,7 @@ def mark(probe: Probe, word: str, user: User | None) -> None:
     probe.bisection.probes.filter(commit=probe.commit).exclude(mark="").delete()
     if word:
         Probe.objects.create(bisection=probe.bisection, commit=probe.commit, mark=word, user=user)
-    resume(probe.bisection)
+    resume(probe.bisection, user)
 
 
 def set_ends(bisection: Bisection, old: Commit | None, new: Commit) -> None:
@@ -267,6 +271,13 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
         said = f"{bisection.find} in {found[0]}" if word == Outcome.CULPRIT else f"outcome {word}"
         timeline.note(
             bisection.revision.case,
-            f"bisected it, and found the {said}",
+            f"{_FOUND} {said}",
             url=bisection.get_absolute_url(),
         )
+
+
+def _withdraw_answer(bisection: Bisection, deed: str, user: User | None) -> None:
+    """Takes a bisection's answer off the case's timeline, if it is there, and says who did."""
+    case, url = bisection.revision.case, bisection.get_absolute_url()
+    if timeline.retract(case, url, _FOUND, "bisected it, but that answer was withdrawn"):
+        timeline.note(case, deed, user, url)

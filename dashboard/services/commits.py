@@ -49,6 +49,16 @@ def load(newest_first: Iterator[CommitData]) -> int:
     return len(new)
 
 
+def record_branch_point(commit: Commit, ancestors: Iterator[CommitData]) -> None:
+    """Notes where a commit leaves the tracked branch: at the newest of `ancestors` that is on it."""
+    while batch := [ancestor.hash for ancestor in islice(ancestors, 500)]:
+        placed = Commit.objects.filter(hash__in=batch, position__isnull=False)
+        if point := placed.order_by("position").last():
+            commit.branch_point = point
+            commit.save(update_fields=["branch_point"])
+            return
+
+
 def _insert(rows: Iterable[tuple[int, CommitData]]) -> None:
     # By hand, since half a million model instances would take most of a minute.
     date = connection.ops.adapt_datetimefield_value

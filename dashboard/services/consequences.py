@@ -10,7 +10,7 @@ from django.db import transaction
 from dashboard.domain import result as data
 from dashboard.domain.verdict import judge
 from dashboard.models import Case, Cell, Revision, Toolchain, Verdict
-from dashboard.services import explanations, triage
+from dashboard.services import explanations, headlines, triage
 from dashboard.services.verdicts import UNTESTABLE, Ran, store, stored
 
 _COPIED = ("kind", "on_right_value", "is_adapted")
@@ -33,7 +33,8 @@ def record(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
 def show(verdicts: Sequence[Verdict], toolchain: Toolchain) -> None:
     """Puts the verdicts in the tables, and explains or reopens the cases that misbehave.
 
-    A case that was edited while it ran is left alone.
+    A case that was edited while it ran is left alone. A toolchain that does not speak for the
+    cases only fills its column.
     """
     current = _lock([verdict.revision for verdict in verdicts])
     refused = [v.revision for v in verdicts if v.kind == UNTESTABLE and not v.tried_adapting]
@@ -57,8 +58,9 @@ def show(verdicts: Sequence[Verdict], toolchain: Toolchain) -> None:
         update_fields=["verdict", *_COPIED],
     )
     _mark_varying([verdict for _, verdict in fresh])  # it may have been stored without consequences
-    for case, verdict in fresh:
-        if verdict.misbehaves:
+    wrong = [(case, verdict) for case, verdict in fresh if verdict.misbehaves]
+    if wrong and headlines.speaks(toolchain):
+        for case, verdict in wrong:
             explanations.follow_up(case, verdict)
             if toolchain.rank >= case.fixed_from:
                 triage.reopen(case, verdict)

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.clients import digests as client
 from dashboard.clients.digests import Digest, Line
 from dashboard.domain import change
 from dashboard.domain.errors import PlatformError
-from dashboard.models import Delivery, Nightly, Settings, job_kinds
+from dashboard.models import Bisection, Delivery, Nightly, Settings, job_kinds
 from dashboard.services import jobs
 
 MAX_OF_A_KIND = 15
 FIRST_WAIT, LONGEST_WAIT = timedelta(seconds=30), timedelta(hours=1)
+PATIENCE = timedelta(hours=4)  # with a night's bisections, before the digest goes without them
 
 
 def prepare(nightly: Nightly) -> None:
@@ -22,36 +24,54 @@ def prepare(nightly: Nightly) -> None:
         nightly.deliveries.create(channel=channel)
 
 
+def owed() -> QuerySet[Delivery]:
+    return Delivery.objects.filter(sent=None, channel__in=_addresses())
+
+
 def request(*, even_if_not_due: bool = False) -> None:
-    waiting = Delivery.objects.filter(sent=None, channel__in=_addresses())
+    """Queues the digests that are ready.
+
+    One waits for its night's bisections. If they take long, it goes now and again when they end.
+    """
+    waiting = owed().select_related("nightly")
     for delivery in waiting if even_if_not_due else waiting.filter(due__lte=timezone.now()):
-        jobs.enqueue(job_kinds.Deliver(delivery.pk))
+        if not _is_held(delivery):
+            jobs.enqueue(job_kinds.Deliver(delivery.pk))
 
 
 def deliver(delivery: Delivery) -> None:
     address = _addresses().get(delivery.channel)
-    if delivery.sent or not address:
+    if delivery.sent or not address or _is_held(delivery):
         return
     # First, so that a try that ends in any way at all is followed by a wait.
     delivery.due = timezone.now() + min(FIRST_WAIT * 2 ** min(delivery.tries, 10), LONGEST_WAIT)
     delivery.tries += 1
     delivery.save()
+    is_early = delivery.nightly.running_bisections.exists()  # asked before the digest is written
+    digest = digest_of(delivery.nightly, is_sequel=delivery.sent_early is not None)
     try:
         if delivery.channel == Delivery.Channel.MAIL:
-            client.mail(digest_of(delivery.nightly), address.split())
+            client.mail(digest, address.split())
         else:
-            client.post(digest_of(delivery.nightly), address)
-        delivery.sent, delivery.error = timezone.now(), ""
+            client.post(digest, address)
     except PlatformError as error:
         delivery.error = str(error)
+    else:
+        now, delivery.error = timezone.now(), ""
+        if is_early:
+            delivery.sent_early, delivery.due, delivery.tries = now, now, 0
+        else:
+            delivery.sent = now
     delivery.save()
 
 
-def digest_of(nightly: Nightly) -> Digest:
+def digest_of(nightly: Nightly, *, is_sequel: bool = False) -> Digest:
     on = f" on {nightly.toolchain.label}" if nightly.toolchain else ""
     lines = [Line(f"{nightly}{on}", settings.SITE_URL + nightly.get_absolute_url())]
     lines += [Line(text) for text in (nightly.error, *nightly.notes) if text]
     outcome = "failed" if nightly.error else nightly.summary
+    if is_sequel:
+        outcome = f"its bisections have ended ({outcome})"
     return Digest(f"Wrongcode, {str(nightly).lower()}: {outcome}", [*lines, *_changes(nightly)])
 
 
@@ -62,15 +82,24 @@ def _changes(nightly: Nightly) -> Iterator[Line]:
             text = f"{kind.capitalize()}: case {each.case_id}, {each.case.title[:120]}"
             yield Line(text, settings.SITE_URL + each.case.get_absolute_url())
             if bisection := each.bisection:
-                commit = bisection.culprit
-                said = (
-                    f"{commit} {commit.subject[:120]}"
-                    if commit
-                    else bisection.outcome or bisection.state
-                )
-                yield Line(f"{bisection}: {said}", settings.SITE_URL + bisection.get_absolute_url())
+                url = settings.SITE_URL + bisection.get_absolute_url()
+                yield Line(f"{bisection}: {_answer(bisection)}", url)
         if (more := found.count() - MAX_OF_A_KIND) > 0:
             yield Line(f"{kind.capitalize()}: {more} more")
+
+
+def _answer(bisection: Bisection) -> str:
+    if bisection.state != Bisection.State.DONE:
+        return f"{bisection.state}. {bisection.error}" if bisection.error else bisection.state
+    commit = bisection.culprit
+    return f"{commit} {commit.subject[:120]}" if commit else bisection.outcome
+
+
+def _is_held(delivery: Delivery) -> bool:
+    nightly = delivery.nightly
+    is_overdue = nightly.ended is not None and timezone.now() - nightly.ended > PATIENCE
+    may_go_early = is_overdue and delivery.sent_early is None
+    return not may_go_early and nightly.running_bisections.exists()
 
 
 def _addresses() -> dict[str, str]:

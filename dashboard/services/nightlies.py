@@ -11,7 +11,7 @@ from django.utils import timezone
 from dashboard.domain import change
 from dashboard.domain.toolchain import Spec
 from dashboard.models import Bisection, Case, Change, Job, Nightly, Settings, Toolchain, job_kinds
-from dashboard.services import bisections, digests, jobs, runs
+from dashboard.services import bisections, digests, jobs, runs, watching
 
 State = Nightly.State
 
@@ -60,13 +60,14 @@ def start_if_due(now: datetime) -> None:
     if team and team.scheduled_since:
         night = team.schedule.latest(now)
         is_owed = team.schedule.start_of(night) >= team.scheduled_since
-        if is_owed and not Nightly.objects.filter(night__gte=night).exists():
+        if is_owed and not Nightly.objects.filter(night=night).exists():
             start(night=night)
 
 
 def run_cases(nightly: Nightly, toolchain: Toolchain, notes: Sequence[str]) -> None:
     batches = runs.batches(Case.objects.filter(watched=True))
     nightly.toolchain, nightly.notes, nightly.cases = toolchain, list(notes), sum(map(len, batches))
+    nightly.notes += _step_back(nightly, toolchain)
     nightly.save(update_fields=["toolchain", "notes", "cases"])
     for numbers in batches:
         jobs.enqueue(
@@ -106,10 +107,30 @@ def conclude(nightly: Nightly, notes: Sequence[str]) -> None:
 
 @transaction.atomic
 def cancel(nightly: Nightly) -> None:
+    """Stops a nightly. What it has seen change is left for the next one to tell and bisect."""
+    _cancel_jobs(nightly)  # first, since a job that ends locks itself and then the nightly
     if Nightly.objects.select_for_update(no_key=True).filter(pk=nightly.pk, state=State.RUNNING):
-        for job in nightly.jobs.active():
-            jobs.cancel(job)
+        _cancel_jobs(nightly)  # any that were queued meanwhile
+        nightly.refresh_from_db()
+        watching.take_back(nightly)
         _end(nightly, State.CANCELLED)
+
+
+def _cancel_jobs(nightly: Nightly) -> None:
+    for job in nightly.jobs.active():
+        jobs.cancel(job)
+
+
+def _step_back(nightly: Nightly, toolchain: Toolchain) -> list[str]:
+    """Returns a note, if the night before ran on a newer toolchain."""
+    earlier = Nightly.objects.filter(pk__lt=nightly.pk, cases_done__gt=0).order_by("pk").last()
+    newer = earlier.toolchain if earlier and earlier.line == nightly.line else None
+    if newer is None or newer.rank <= toolchain.rank:
+        return []
+    return [
+        f"{toolchain.label} comes before {newer.label}, on which {str(earlier).lower()} ran."
+        " A step back is no regression and no fix, so the two are not compared."
+    ]
 
 
 def _end(nightly: Nightly, state: Nightly.State) -> None:

@@ -18,6 +18,12 @@ def note(
     return Event.objects.create(case=case, text=text, user=user, url=url, kind=kind)
 
 
+def retract(case: Case, url: str, start: str, instead: str) -> bool:
+    """Rewords Wrongcode's own lines about `url` that start so. Says whether there were any."""
+    lines = case.events.filter(kind=Event.Kind.NOTE, user=None, url=url, text__startswith=start)
+    return bool(lines.update(text=instead))
+
+
 def newest() -> int:
     """Returns the newest event's number.
 

@@ -3,6 +3,7 @@
 import platform
 import re
 from dataclasses import replace
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -11,16 +12,17 @@ from django.db import transaction
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models import Bisection, Case, Commit, Job, Toolchain, job_kinds
-from dashboard.services import commits, jobs
+from dashboard.services import commits, jobs, watching
 
 # What stands in for a default toolchain on a host that has no such Debian package.
 STAND_INS = {"debian:19": "conda:19.1.7"}
+_AFTER_ALL = 999_999_999  # the place, within its version, of what has no known branch point
 
 
 def named(text: str) -> Toolchain:
     """Returns the row for a spec. One that this home has never had starts as removed."""
     spec = Spec.parse(text)
-    defaults = {"state": Toolchain.State.REMOVED, "rank": _rank(spec.name)}
+    defaults = {"state": Toolchain.State.REMOVED, **_placing(spec.source, spec.name)}
     return Toolchain.objects.get_or_create(spec=str(spec), defaults=defaults)[0]
 
 
@@ -28,7 +30,7 @@ def of_commit(commit: Commit) -> Toolchain:
     defaults = {"state": Toolchain.State.REMOVED, "commit": commit, "pinned": False}
     spec = str(Spec(Source.COMMIT, commit.hash))
     return Toolchain.objects.get_or_create(
-        spec=spec, defaults={**defaults, "rank": _rank("", commit)}
+        spec=spec, defaults={**defaults, **_placing(Source.COMMIT, "", commit)}
     )[0]
 
 
@@ -121,15 +123,18 @@ def record_installed(toolchain: Toolchain, installed: Installed) -> None:
         return
     with transaction.atomic():
         if toolchain.fingerprint != installed.fingerprint:
+            watching.keep_baselines(toolchain)
             toolchain.cells.all().delete()  # they were about other binaries
             toolchain.is_shared = False
+        if toolchain.version != installed.version and not toolchain.is_built:
+            Toolchain.objects.filter(pk=toolchain.pk).update(commit=None)  # it branched elsewhere
         toolchain.architecture = platform.machine()
         toolchain.state, toolchain.error = Toolchain.State.READY, ""
         toolchain.version, toolchain.fingerprint = installed.version, installed.fingerprint
         toolchain.manifest, toolchain.installed = installed.to_json(), installed
-        toolchain.rank = _rank(installed.version, toolchain.commit if toolchain.is_built else None)
-        fields = ["state", "error", "version", "fingerprint", "manifest", "rank", "build_seconds"]
+        fields = ["state", "error", "version", "fingerprint", "manifest", "build_seconds"]
         toolchain.save(update_fields=[*fields, "architecture", "is_shared"])
+        _place_again(toolchain)
 
 
 def record_inputs(toolchain: Toolchain, inputs: str) -> None:
@@ -159,6 +164,13 @@ def place(release: Toolchain, branch_point: Commit) -> None:
     Toolchain.objects.filter(pk=release.pk).update(commit=branch_point)
 
 
+def place_builds() -> None:
+    """Ranks the builds again, since a fetch can put a commit on the tracked branch or take it off."""
+    builds = Toolchain.objects.built().select_related("commit__branch_point")
+    for toolchain in builds.defer("manifest", "build_log"):
+        _place_again(toolchain)
+
+
 @transaction.atomic
 def forget(toolchain: Toolchain) -> None:
     """Takes it off the pages. Its verdicts stay, and show again if it comes back."""
@@ -175,11 +187,30 @@ def remove(toolchain: Toolchain, user: User | None = None) -> None:
     jobs.enqueue(job_kinds.Remove(), toolchain=toolchain, user=user)
 
 
-def _rank(version: str, commit: Commit | None = None) -> str:
+def _place_again(toolchain: Toolchain) -> None:
+    placing = _placing(toolchain.parsed.source, toolchain.version, toolchain.commit)
+    if any(getattr(toolchain, name) != value for name, value in placing.items()):
+        toolchain.rank, toolchain.is_beside = placing["rank"], placing["is_beside"]
+        toolchain.save(update_fields=list(placing))
+
+
+def _placing(source: Source, version: str, commit: Commit | None = None) -> dict[str, Any]:
+    """Returns a toolchain's `rank` and `is_beside`."""
+    if source in (Source.DEBIAN, Source.CONDA):
+        return {"rank": _rank(version), "is_beside": False}
+    if source is Source.PATH or commit is None:
+        return {"rank": _rank(version, _AFTER_ALL), "is_beside": True}  # only its version is known
+    if commit.position is not None:
+        return {"rank": _rank(version, commit.position), "is_beside": False}
+    left_at = commit.branch_point.position if commit.branch_point else None
+    return {"rank": _rank(version, _AFTER_ALL if left_at is None else left_at), "is_beside": True}
+
+
+def _rank(version: str, position: int | None = None) -> str:
     """Returns a toolchain's place in history, as text that sorts.
 
     Main calls itself 22.0.0git between the branches for 21.1 and 22.1, so versions sort both.
     """
     numbers = re.match(r"(\d+)(?:\.(\d+)\.(\d+))?", version)
     rank = ".".join(part.zfill(3) for part in numbers.groups("999")) if numbers else "999"
-    return f"{rank}.{commit.position or 0:09}" if commit else rank
+    return rank if position is None else f"{rank}.{position:09}"

@@ -12,11 +12,12 @@ from django.db import transaction
 from dashboard.domain.errors import InputError
 from dashboard.domain.triage import OPEN, Decision, State
 from dashboard.models import Case, Event, Label, Verdict
-from dashboard.services import cases, timeline
+from dashboard.services import cases, headlines, timeline
 
 MAX_COMMENT = 20_000
 MAX_LABEL = 40
 MAX_LABELS = 20
+_JUST_AFTER = "!"  # with this added, a rank sorts before any other that follows it
 
 
 class ConflictError(InputError):
@@ -45,6 +46,15 @@ def reopen(case: Case, verdict: Verdict) -> None:
         text = f"reopened it: {verdict.kind} on {verdict.toolchain.label}"
         timeline.note(case, text, kind=Event.Kind.STATE)
         _set_state(case, State.NEW)
+
+
+def reopen_regressed(case: Case, verdict: Verdict) -> None:
+    """Reopens a case that has regressed, unless that was before its fix. The caller holds its lock.
+
+    The toolchain on which it was last wrong counts too: it has been right there since.
+    """
+    if verdict.toolchain.rank >= case.fixed_from.removesuffix(_JUST_AFTER):
+        reopen(case, verdict)
 
 
 @transaction.atomic
@@ -124,8 +134,10 @@ def _fixed_from(case: Case) -> str:
     Toolchains from before the fix are still wrong, and must not reopen it.
     """
     cells = list(case.cells.select_related("toolchain").defer("toolchain__manifest"))
+    speaking = headlines.speaking(cell.toolchain for cell in cells)
+    cells = [cell for cell in cells if cell.toolchain in speaking]
     wrong = max((cell.toolchain.rank for cell in cells if cell.misbehaves), default="")
     good = [cell.toolchain.rank for cell in cells if cell.is_good and cell.toolchain.rank > wrong]
     if not good:
-        return f"{wrong}!"  # which sorts just after it
+        return wrong + _JUST_AFTER
     return min(good) if wrong else max(good)  # never seen wrong, it may have been so before any

@@ -24,8 +24,10 @@ class EndsForm(forms.Form):
 
 def index(request: HttpRequest) -> HttpResponse:
     live = Live(request, Job.objects.exclude(bisection=None))
-    if live.is_unchanged:
+    if live.is_unchanged and live.is_active:
         return unchanged()
+    # One that a command runs has no job.
+    live.is_active |= Bisection.objects.filter(state=Bisection.State.RUNNING).exists()
     page = page_of(request, Bisection.objects.for_tables())
     return render(request, "bisections/list.html", {"live": live, "page": page})
 
@@ -54,6 +56,7 @@ def estimate(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(bisection=pk))  # always drawn again, for the build
     bisection = get_object_or_404(Bisection, pk=pk)
+    live.is_active |= bisection.state == Bisection.State.RUNNING
     job = bisection.jobs.active().exclude(kind=job_kinds.Install.name).first()
     candidates = bisection.commits.order_by("position")
     context: dict[str, Any] = {
@@ -73,10 +76,16 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 
 @action
 def steer(request: HttpRequest, pk: int) -> HttpResponse:
-    verbs = {"cancel": bisections.cancel, "resume": bisections.resume, "reject": bisections.reject}
-    if (verb := verbs.get(request.POST.get("do", ""))) is None:
-        raise InputError("A bisection can be cancelled, resumed or rejected.")
-    verb(get_object_or_404(Bisection, pk=pk))
+    bisection = get_object_or_404(Bisection, pk=pk)
+    match request.POST.get("do"):
+        case "cancel":
+            bisections.cancel(bisection)
+        case "resume":
+            bisections.resume(bisection, user_of(request))
+        case "reject":
+            bisections.reject(bisection, user_of(request))
+        case _:
+            raise InputError("A bisection can be cancelled, resumed or rejected.")
     return redirect("bisection", pk)
 
 

@@ -24,11 +24,12 @@ from dashboard.models import (
     Verdict,
     job_kinds,
 )
-from dashboard.services import cases, runs, timeline, toolchains
+from dashboard.services import cases, headlines, runs, timeline, toolchains
 from dashboard.views import diff, explanations, outputs, triage
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
+MAX_BESIDE = 4
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         Case.objects.select_related("revision", "explanation__verdict", "assignee"), pk=pk
     )
     tabs = _tabs(case)
-    chosen = _chosen(tabs, request.GET.get("toolchain", ""), case.explanation)
+    speaking = headlines.speaking(tab.toolchain for tab in tabs)
+    chosen = _chosen(tabs, request.GET.get("toolchain", ""), case.explanation, speaking)
     shown = _thinned(tabs, chosen)
     verdicts = Verdict.objects.filter(pk__in=[tab.cell.verdict_id for tab in shown if tab.cell])
     by_toolchain = {v.toolchain_id: v for v in verdicts.prefetch_related("results__outputs")}
@@ -55,16 +57,18 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         verdict.revision = case.current
     pairs = [(tab.toolchain, by_toolchain[tab.toolchain.pk]) for tab in shown if tab.cell]
     verdict_shown = by_toolchain.get(chosen.toolchain.pk) if chosen else None
-    standings = [_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]
+    standings = _standings([tab for tab in tabs if tab.toolchain in speaking])
+    beside = _standings([tab for tab in tabs if tab.toolchain not in speaking])
     context = {
         "case": case,
         "seen": seen,
         "live": live,
         "answer": summarise(standings),
+        "answer_beside": " ".join(summarise([standing]) for standing in beside[-MAX_BESIDE:]),
         "tabs": shown,
         "hidden_tabs": len(tabs) - len(shown),
         "chosen": chosen,
-        "bisections": Bisection.objects.for_tables().filter(revision=case.current)[:5],
+        **_bisected(case, standings),
         "may_build_reported": case.commit
         and not case.is_draft
         and not any(tab.toolchain.spec.startswith(f"commit:{case.commit}") for tab in tabs),
@@ -152,6 +156,25 @@ def _details(
     return details
 
 
+def _bisected(case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
+    """Gathers a case's bisections, and the commits that they name, each once and the oldest first.
+
+    A fix is left out of those while the newest verdict says otherwise.
+    """
+    bisections = list(Bisection.objects.for_tables().filter(revision=case.current))
+    tested = [s for s in standings if s.verdict is not result.Verdict.UNTESTABLE]
+    is_wrong = any(s.verdict.misbehaves or s.on_right_value is False for s in tested[-1:])
+    answers = {
+        (each.culprit.position or 0, each.culprit.hash, each.find): each
+        for each in bisections
+        if each.state == Bisection.State.DONE
+        and each.culprit
+        and not (is_wrong and each.find == Bisection.Find.FIX)
+    }
+    culprits = [answers[key] for key in sorted(answers)]
+    return {"bisections": bisections, "culprits": culprits, "is_still_wrong": is_wrong}
+
+
 def _adaptation_diffs(data: CaseData, ran: CaseData) -> list[tuple[str, list[diff.Row]]]:
     def listed(pipeline: Pipeline) -> str:
         return "\n".join(" › ".join([*step.nest[1:], str(step)]) for step in pipeline.passes)
@@ -183,7 +206,9 @@ def _tabs(case: Case) -> list[Tab]:
     return tabs
 
 
-def _chosen(tabs: list[Tab], spec: str, explanation: Explanation | None) -> Tab | None:
+def _chosen(
+    tabs: list[Tab], spec: str, explanation: Explanation | None, speaking: set[Toolchain]
+) -> Tab | None:
     """Picks the tab that was asked for, or else the newest that has the most to show."""
 
     explained_on = explanation and explanation.verdict.toolchain_id
@@ -192,6 +217,7 @@ def _chosen(tabs: list[Tab], spec: str, explanation: Explanation | None) -> Tab 
         ran = bool(tab.cell and tab.cell.kind != result.Verdict.UNTESTABLE)
         return (
             tab.toolchain.spec == spec,
+            ran and tab.toolchain in speaking,
             bool(tab.cell and tab.cell.misbehaves),
             tab.toolchain.pk == explained_on and bool(tab.cell and tab.cell.misbehaves),
             ran,
@@ -211,6 +237,10 @@ def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
     edges = [tab for at, tab in enumerate(known) if len({*kinds[at : at + 3]}) > 1]
     kept = {id(tab) for tab in [*edges[1 - MAX_TOOLCHAINS :], chosen]}
     return [tab for tab in tabs if id(tab) in kept]
+
+
+def _standings(tabs: Sequence[Tab]) -> list[Standing]:
+    return [_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]
 
 
 def _standing(toolchain: Toolchain, cell: Cell) -> Standing:

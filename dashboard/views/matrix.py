@@ -9,6 +9,7 @@ from django.shortcuts import render
 
 from dashboard.charts.matrices import Entry, cases_by_toolchains
 from dashboard.models import Case, Cell, Job, Toolchain, job_kinds
+from dashboard.services import headlines
 from dashboard.views.case_filter import CaseFilter
 from dashboard.views.common import Live, QuickSelect, page_of, unchanged
 
@@ -70,9 +71,12 @@ def _window(toolchains: list[Toolchain], asked: Mapping[str, str]) -> list[Toolc
 def _where_changed(
     cases: Sequence[Case], toolchains: Sequence[Toolchain], entries: Mapping[tuple[int, int], Entry]
 ) -> list[Toolchain]:
-    """Keeps the toolchains with a case's first verdict, or with one that differs from its last."""
+    """Keeps the toolchains with a case's first verdict, or with one that differs from its last.
+
+    What is beside the history is held against it, and changes nothing for those that follow.
+    """
     last: dict[int, object] = {}
-    kept = []
+    kept, speaking = [], headlines.speaking(toolchains)
     for toolchain in toolchains:
         column = {
             c.pk: (e.kind, e.on_right_value)
@@ -81,5 +85,6 @@ def _where_changed(
         }
         if not column.items() <= last.items():
             kept.append(toolchain)
-        last |= column
+        if toolchain in speaking:
+            last |= column
     return kept

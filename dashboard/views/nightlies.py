@@ -13,11 +13,17 @@ from django.utils import timezone
 
 from dashboard.domain import change, result
 from dashboard.models import Cell, Change, Job, Nightly, Settings, Toolchain, Verdict
-from dashboard.services import nightlies
+from dashboard.services import digests, nightlies
 from dashboard.views.common import PAGE_SIZE, Live, QuickSelect, action, page_of, unchanged, user_of
 
 OTHER_MACHINE = "ran on different machines"
-_ORDER = [*change.Change, OTHER_MACHINE]
+_BECAME_TESTABLE = "became testable"
+# What a change is called when the toolchain after is the older one.
+_BACKWARDS = {
+    change.Change.REGRESSED: "wrong only on the older",
+    change.Change.FIXED: "right only on the older",
+}
+_ORDER = [*_BACKWARDS.values(), *change.Change, _BECAME_TESTABLE, OTHER_MACHINE]
 
 
 class CompareForm(forms.Form):
@@ -27,8 +33,9 @@ class CompareForm(forms.Form):
 
 def index(request: HttpRequest) -> HttpResponse:
     live = Live(request, Job.objects.exclude(nightly=None))
-    if live.is_unchanged:
+    if live.is_unchanged and live.is_active:
         return unchanged()
+    live.is_active |= nightlies.running() is not None  # between two of its steps it has no job
     page = page_of(
         request,
         Nightly.objects.select_related("toolchain").defer("toolchain__manifest").order_by("-pk"),
@@ -41,7 +48,11 @@ def index(request: HttpRequest) -> HttpResponse:
 def show(request: HttpRequest, pk: int) -> HttpResponse:
     live = Live(request, Job.objects.filter(nightly=pk))  # always drawn again, for the build
     nightly = get_object_or_404(Nightly, pk=pk)
-    live.is_active |= nightly.ended is None  # between two of its steps it has no job
+    live.is_active |= (
+        nightly.ended is None  # between two of its steps it has no job
+        or nightly.running_bisections.exists()
+        or digests.owed().filter(nightly=nightly).exists()
+    )
     changes = nightly.changes.all()
     if (kind := request.GET.get("kind")) in set(change.Change):
         changes = changes.filter(kind=kind)
@@ -69,13 +80,15 @@ def compare(request: HttpRequest) -> HttpResponse:
     form = CompareForm(request.GET or None)
     if not form.is_valid():
         return render(request, "nightlies/compare.html", {"form": form})
-    before, after = (_seen_on(form.cleaned_data[name]) for name in ("before", "after"))
+    first, second = form.cleaned_data["before"], form.cleaned_data["after"]
+    before, after = _seen_on(first), _seen_on(second)
     found = []
     for case in sorted(before.keys() & after.keys()):
         (old, old_seen, old_machine), (new, new_seen, new_machine) = before[case], after[case]
-        if kind := change.change_between(old_seen, new_seen):
-            spans_two = old_machine != new_machine and kind in change.IN_VERDICTS
-            found.append((OTHER_MACHINE if spans_two else kind, old, new))
+        if kind := _compared(
+            old_seen, new_seen, old_machine != new_machine, first.rank > second.rank
+        ):
+            found.append((kind, old, new))
     found.sort(key=lambda row: _ORDER.index(row[0]))
     page = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     rows = Verdict.objects.select_related("revision__case", "toolchain").defer(
@@ -114,6 +127,16 @@ def listed_changes(changes: QuerySet[Change]) -> QuerySet[Change]:
     return changes.prefetch_related("case", *related, "bisection__commits").order_by(
         place, "case_id"
     )
+
+
+def _compared(old: change.Seen, new: change.Seen, spans_machines: bool, steps_back: bool) -> str:
+    kind = change.change_between(old, new)
+    if kind is None:
+        was_untestable = old.verdict is result.Verdict.UNTESTABLE
+        return _BECAME_TESTABLE if was_untestable and new.verdict is not old.verdict else ""
+    if spans_machines and kind in change.IN_VERDICTS:
+        return OTHER_MACHINE
+    return _BACKWARDS.get(kind, kind) if steps_back else kind
 
 
 def _seen_on(toolchain: Toolchain) -> dict[int, tuple[int, change.Seen, str]]:

@@ -13,7 +13,9 @@ def index(request: HttpRequest) -> HttpResponse:
     live = Live(request, installs, progress=True)
     if live.is_unchanged:
         return unchanged()
-    page = page_of(request, Toolchain.objects.listed().order_by("-pinned", "-rank", "-spec"))
+    page = page_of(
+        request, Toolchain.objects.listed().order_by("-pinned", "-rank", "-is_beside", "-spec")
+    )
     active = {job.toolchain_id: job for job in installs.active().defer("log")}
     rows = [(toolchain, active.get(toolchain.pk)) for toolchain in page]
     return render(request, "toolchains/list.html", {"live": live, "page": page, "rows": rows})

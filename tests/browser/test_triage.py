@@ -21,13 +21,13 @@ def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fa
     for number in (1, 2, 4):
         home.ingest(example(number).read_text())
     home.json("explain", 1, "--toolchain", "debian:19")
-    for spec in ("debian:22", "debian:19"):
+    for spec in ("debian:19", "debian:22"):
         home.json("nightly", "--toolchain", spec)
     home.python(
         "Job.objects.active().delete(); Bisection.objects.create(revision_id=1, find='cause')"
     )
     with browse() as page:
-        expect(page.locator("h1")).to_contain_text("1 regressed")
+        expect(page.locator("h1")).to_contain_text("1 fixed")
         page.get_by_role("group", name="Changes").get_by_role(
             "link", name="counting a mask"
         ).click()

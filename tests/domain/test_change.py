@@ -31,6 +31,7 @@ UNTESTABLE = Seen(Verdict.UNTESTABLE)
         (WRONG, UNSTABLE, "still wrong"),
         (WRONG, UNTESTABLE, "became untestable"),
         (UNTESTABLE, GOOD, None),
+        (UNTESTABLE, WRONG, "now testable, and wrong"),
     ],
 )
 def test_what_changed(before, after, change):

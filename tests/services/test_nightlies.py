@@ -34,17 +34,16 @@ def night(toolchain, work):
     return run
 
 
-def test_a_fix_is_seen_and_a_fixed_case_reopens_when_it_goes_wrong_again(make_case, night, page):
+def test_a_fix_is_seen_and_a_step_back_is_no_regression(make_case, night, page):
     case = make_case(example(1).read_text())
     assert night("debian:19").summary == "nothing changed"
     assert night("debian:22").summary == "1 fixed"
     triage.decide(case, Decision(State.FIXED), None)
     nightly = night("debian:19")
-    assert answers.nightly(nightly)["changes"] == [
-        {"case": case.pk, "before": "agrees", "after": "diverges", "change": "regressed"}
-    ]
-    assert Case.objects.get().state == "new"
-    assert "1 regressed" in page("/").h1.text
+    assert answers.nightly(nightly)["changes"] == []
+    assert Case.objects.get().state == "fixed"
+    assert "debian:19 comes before debian:22" in page("/").text
+    assert night("debian:22").summary == "nothing changed"
     old, new = case.cells.order_by("toolchain__rank").values_list("toolchain", flat=True)
     assert "1 fixed" in page(f"/compare/?before={old}&after={new}").select_one(".answer").text
 

@@ -26,6 +26,9 @@ def refresh(progress: Progress) -> Commit:
         point = mirror().branch_point(f"llvmorg-{release.version}", head.hash)
         if point and (commit := commits.by_hash(point)):
             toolchains.place(release, commit)
+    for commit in Commit.objects.filter(position=None, toolchains__isnull=False).distinct():
+        _find_branch_point(commit)
+    toolchains.place_builds()
     return commits.store(head)
 
 
@@ -40,7 +43,9 @@ def resolve(revision: str, progress: Progress, *, is_fresh: bool = False) -> Com
     found = mirror().find(revision)
     if found is None:
         raise InputError(f"{settings.LLVM_REPO} has no commit, tag or branch called {revision}.")
-    return commits.store(found)
+    commit = commits.store(found)
+    _find_branch_point(commit)
+    return commit
 
 
 def on_branch(commit: Commit) -> Commit:
@@ -49,9 +54,8 @@ def on_branch(commit: Commit) -> Commit:
     """
     if commit.position is not None:
         return commit
-    head = commits.head()
-    point = head and mirror().branch_point(commit.hash, head.hash)
-    found = commits.by_hash(point) if point else None
+    _find_branch_point(commit)
+    found = commit.branch_point
     if found is None or found.position is None:
         raise InputError(f"{commit} is not in the first-parent history of {settings.BRANCH}.")
     return found
@@ -67,3 +71,12 @@ def find_changes(first: int, last: Commit, progress: Progress) -> None:
         progress("Finding the commits that change a build input")
         before = Commit.objects.get(position=oldest.place - 1)
         commits.record_changes(before, newest, mirror().changing_inputs(before.hash, newest.hash))
+
+
+def _find_branch_point(commit: Commit) -> None:
+    """Learns where a commit leaves the tracked branch, unless that is known or it never does."""
+    if any(known and known.position is not None for known in (commit, commit.branch_point)):
+        return
+    head = commits.head()
+    if head and (shared := mirror().branch_point(commit.hash, head.hash)):
+        commits.record_branch_point(commit, mirror().history(shared))

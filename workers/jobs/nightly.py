@@ -74,7 +74,7 @@ def conclude(job: Job, context: Context) -> None:
     assert job.nightly
     notes = upstream.refresh(context.progress)
     with context.finishing():
-        upstream.note_mismatches(job.nightly)
+        watching.note_mismatches(job.nightly)
         nightlies.conclude(job.nightly, notes)
 
 

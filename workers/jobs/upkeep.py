@@ -3,12 +3,13 @@
 from django.utils import timezone
 
 from dashboard.models import Job, job_kinds
-from dashboard.services import digests, jobs, nightlies, pruning, workers
+from dashboard.services import clock, digests, jobs, nightlies, pruning, workers
 from workers.jobs.context import Context
 from workers.jobs.registry import does
 
 
 def tick() -> None:
+    clock.recover(timezone.now())
     jobs.sweep()
     nightlies.advance()
     nightlies.start_if_due(timezone.now())
