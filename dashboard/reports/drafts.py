@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from dashboard.domain.case import Side
 from dashboard.domain.errors import InputError
+from dashboard.domain.output import brief
 from dashboard.domain.pipeline import Pass, Pipeline, Runner, Stage
 from dashboard.reports.flow import Problem, Run
 from dashboard.reports.reader import Reading, _flow, _segments
@@ -63,7 +64,15 @@ def with_outputs(draft: Reading, body: str) -> Reading:
     case = replace(draft.case, sides=tuple(map(corrected, draft.case.sides)))
     if case.expected == expected_before and not case.expected_is_whole:
         case = replace(case, expected=expected)
-    return replace(draft, case=case, problems=tuple(map(filled, draft.problems)))
+    known = {*before, *(run.pipeline for run in runs)}
+    in_words = (_left_out(side) for pipeline, side in after.items() if pipeline not in known)
+    warnings = tuple(dict.fromkeys((*draft.warnings, *in_words)))
+    return replace(draft, case=case, warnings=warnings, problems=tuple(map(filled, draft.problems)))
+
+
+def _left_out(side: Side) -> str:
+    printed = f", which printed {brief(side.reported[0].encode())}" if side.reported else ""
+    return f"The report varies a broken command in words{printed}. Add that pipeline by hand."
 
 
 def _stand_in(command: str, parts: Sequence[Segment]) -> Run | None:

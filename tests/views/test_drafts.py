@@ -68,3 +68,11 @@ def test_a_command_that_was_mended_does_not_come_back_in_a_draft(admin_client, m
     assert Tab(admin_client, url).save(draft="", **{"sides-1-command": command("--cse")})
     assert Case.objects.get().is_draft
     assert "sed s/a/b/" not in str(Tab(admin_client, url).fields)
+
+
+def test_a_pipeline_that_varies_a_broken_one_in_words_is_not_dropped_in_silence(make_case, page):
+    case = make_case(
+        f"# Folds wrongly\n\n```mlir\n{prints(1)}```\n\n```sh\n{command('', True)}\n```\n\n"
+        "This prints `1`. Adding `--cse` before `--lower-affine` changes the result to `63`.\n"
+    )
+    assert "which printed 63" in page(f"/cases/{case.pk}/edit/").select_one(".warning").text
