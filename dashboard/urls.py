@@ -21,6 +21,7 @@ from dashboard.views import (
     matrix,
     nightlies,
     pipelines,
+    refusals,
     reports,
     team,
     team_settings,
@@ -29,6 +30,7 @@ from dashboard.views import (
     variants,
 )
 
+handler400 = refusals.bad_request
 sign_in = LoginView.as_view(template_name="accounts/sign_in.html", form_class=accounts.SignInForm)
 
 urlpatterns: list[URLPattern | URLResolver] = [
@@ -122,3 +124,4 @@ urlpatterns: list[URLPattern | URLResolver] = [
     ),
     path("api/v1/", api.urls),
 ]
+refusals.guard(urlpatterns)

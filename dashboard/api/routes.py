@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from ninja import NinjaAPI, Status
 from ninja.errors import HttpError
-from ninja.pagination import LimitOffsetPagination, paginate
+from ninja.pagination import paginate
 from ninja.security import HttpBearer
 
 from dashboard.api import schemas
@@ -16,6 +16,7 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
 from dashboard.domain.triage import Decision, State
 from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Verdict, job_kinds
+from dashboard.reports.reader import read_report
 from dashboard.services import (
     accounts,
     answers,
@@ -66,7 +67,7 @@ def _refused(request: HttpRequest, error: Any) -> HttpResponse:
 
 
 @api.get("/cases", auth=READ, response=list[schemas.CaseInBrief])
-@paginate(LimitOffsetPagination, max_limit=1000)
+@paginate(schemas.Pages, max_limit=1000)
 def list_cases(request: HttpRequest, state: State | None = None) -> QuerySet[Case]:
     """Lists the cases, the newest first."""
     return Case.objects.filter(**({"state": state} if state else {})).order_by("-pk")
@@ -76,9 +77,11 @@ def list_cases(request: HttpRequest, state: State | None = None) -> QuerySet[Cas
 def submit_case(request: HttpRequest, body: schemas.Submission) -> Any:
     """Answers 201 with a new case, or 200 with the one that this report already is."""
     on = _toolchains(body.toolchains)
+    data = body.report.encode()
+    reading = read_report(data)
     with transaction.atomic():
-        received = reports.receive(body.report.encode(errors="replace"), "the API")
-        case, is_new = reports.save(*received, _user(request))
+        report = reports.store(data, "the API", reading)
+        case, is_new = reports.save(report, reading, _user(request))
         if body.run and not case.is_draft:
             runs.request(case, on, user=_user(request), priority=Job.Priority.BACKGROUND)
     return Status(201 if is_new else 200, _case(case.pk))

@@ -1,9 +1,28 @@
-from typing import Literal
+from typing import Any, Literal
 
 from ninja import Field, Schema
+from ninja.pagination import LimitOffsetPagination
+from pydantic import ValidationInfo, field_validator
+
+from dashboard.domain import storable
 
 
-class Submission(Schema):
+class Pages(LimitOffsetPagination):
+    class Input(LimitOffsetPagination.Input):
+        offset: int = Field(0, ge=0, le=storable.MAX_NUMBER)
+
+
+class _Body(Schema):
+    """What a client sends."""
+
+    @field_validator("*")
+    @classmethod
+    def _can_be_stored(cls, value: Any, field: ValidationInfo) -> Any:
+        storable.check(str(field.field_name), value)
+        return value
+
+
+class Submission(_Body):
     report: str = Field(
         description="As it would be pasted: Markdown, a lit test, a script or a mail."
     )
@@ -11,18 +30,18 @@ class Submission(Schema):
     toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
 
 
-class RunRequest(Schema):
+class RunRequest(_Body):
     toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
     again: bool = Field(False, description="Do not reuse stored results.")
 
 
-class TriageRequest(Schema):
+class TriageRequest(_Body):
     state: Literal["new", "confirmed", "reported", "fixed", "invalid", "duplicate"]
-    reason: str = Field("", pattern=r"^[^\x00]*$", description="Needed for invalid.")
+    reason: str = Field("", description="Needed for invalid.")
     duplicate_of: int | None = None
 
 
-class BisectionRequest(Schema):
+class BisectionRequest(_Body):
     find: Literal["cause", "fix"] = "cause"
     old: str = Field("", description="A hash, tag or branch. Default: from what is known.")
     new: str = ""

@@ -31,7 +31,7 @@ _FORMS = {
     Source.DEBIAN: (r"[1-9]\d{0,2}", "debian:22"),
     Source.CONDA: (r"\d{1,3}\.\d{1,3}\.\d{1,3}", "conda:21.1.8"),
     Source.COMMIT: (REVISION, "commit:REV"),
-    Source.PATH: (r"[^\0\n:,]{1,400}", "path:DIR"),  # : and , separate paths for the tools
+    Source.PATH: (r"[^\0\n:,\ud800-\udfff]{1,400}", "path:DIR"),  # the tools split at : and ,
 }
 
 
@@ -46,12 +46,23 @@ class Spec:
         for source, (pattern, _example) in _FORMS.items():
             if prefix == source and re.fullmatch(pattern, name, re.ASCII):
                 is_path = source is Source.PATH
-                return cls(source, str(Path(name).expanduser().resolve()) if is_path else name)
+                return cls(source, _folder(name) if is_path else name)
         examples = ", ".join(example for _, example in _FORMS.values())
         raise InputError(f"{text!r} is not a toolchain. Name one like this: {examples}.")
 
     def __str__(self) -> str:
         return f"{self.source}:{self.name}"
+
+
+def _folder(name: str) -> str:
+    try:
+        path = Path(name).expanduser()
+    except RuntimeError:
+        raise InputError(f"There is no home folder for {Path(name).parts[0]}.") from None
+    try:
+        return str(path.resolve())
+    except (RuntimeError, OSError) as error:  # such as a loop of links
+        raise InputError(f"Cannot follow the path {name}: {error}") from error
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,12 @@ from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.reports import lit
 from dashboard.reports.arguments import Warn, read_runner, read_stage
 from dashboard.reports.shell import Command, Shell
+from dashboard.reports.text import CUT_IT_DOWN
 
 MAX_STAGES = 32
+MAX_COMMANDS = 5_000  # with loops and functions written out
+MAX_CHECKERS = 32
+_MAX_PROBLEMS = 100
 _OPT = re.compile(r"%?mlir-opt(?:-\d+)?(?:\.exe)?")
 _RUNNER = re.compile(r"%?(?:mlir-(?:cpu-)?runner(?:-\d+)?(?:\.exe)?|mcr_aarch64_cmd)")
 _WRAPPERS = {"timeout", "gtimeout", "time", "env", "stdbuf", "nice", "command", "exec", "sudo"}
@@ -74,6 +78,8 @@ class Flow:
         self._unrun: list[_Stream] = []  # lowered, and not yet given to anything
         self._text = ""
         self._position = 0
+        self._followed = 0
+        self._checks: dict[tuple[str, ...], Checks | str] = {}  # or why there are none
 
     def read(self, text: str, position: int, documents: Mapping[str, str]) -> None:
         self._text, self._position = text, position
@@ -84,6 +90,9 @@ class Flow:
             if re.search(r"mlir-|runner|\.mlir", text, re.IGNORECASE):
                 self._problem(f"Cannot read the command “{text[:60]}…”. {error}", _Stream())
             return
+        self._followed += len(commands)
+        if self._followed > MAX_COMMANDS:
+            raise InputError(f"The report runs over {MAX_COMMANDS} commands. {CUT_IT_DOWN}")
         stream = None
         for command in commands:
             stream = self._follow(command, stream if command.piped else None)
@@ -214,11 +223,22 @@ class Flow:
                 kept.append(word)
         if given is None or given.run is None:
             return None
-        try:
-            given.run.checks = lit.checks(self.report, kept)
-        except InputError as error:
-            return self._problem(str(error), given)
+        checks = self._checks_for(tuple(kept))
+        if isinstance(checks, str):
+            return self._problem(checks, given)
+        given.run.checks = checks
         return given
+
+    def _checks_for(self, arguments: tuple[str, ...]) -> Checks | str:
+        """Returns FileCheck's lines, or why there are none. Each search reads the whole report."""
+        if arguments not in self._checks:
+            if len(self._checks) == MAX_CHECKERS:
+                return f"FileCheck is run in over {MAX_CHECKERS} ways."
+            try:
+                self._checks[arguments] = lit.checks(self.report, arguments)
+            except InputError as error:
+                self._checks[arguments] = str(error)
+        return self._checks[arguments]
 
     def _foreign(self, tool: str, arguments: list[str], given: _Stream | None) -> _Stream | None:
         """Handles a tool that we do not run.
@@ -276,7 +296,8 @@ class Flow:
         last = self.problems[-1] if self.problems else None
         if last and last.message == stream.spoiled and command.startswith(last.command):
             self.problems.pop()
-        self.problems.append(Problem(stream.spoiled, command))
+        if len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(Problem(stream.spoiled, command))
         return replace(stream, run=None)
 
 

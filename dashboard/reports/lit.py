@@ -7,6 +7,7 @@ from dashboard.domain.case import Checks
 from dashboard.domain.errors import InputError
 
 MAX_SUBSTITUTED = 64 * 1024
+MAX_PREFIXES = 32
 _SCRIPT = re.compile(r"\s*//+\s*(RUN|DEFINE|REDEFINE):(.*)")
 _DIRECTIVE = re.compile(r"\s*//+\s*[A-Z][A-Z0-9_-]*(?:\{LITERAL\})?:")
 _CHECK = r"(?:-(?:NEXT|SAME|DAG|NOT|EMPTY|LABEL|COUNT-\d+))?(?:\{LITERAL\})?:"
@@ -66,8 +67,10 @@ def checks(text: str, arguments: Sequence[str]) -> Checks:
             flags.add(f"--{name}")
         else:
             raise InputError(f"FileCheck's flag {word} cannot be replayed.")
+    if len(prefixes) > MAX_PREFIXES:
+        raise InputError(f"FileCheck is given over {MAX_PREFIXES} prefixes.")
     names = "|".join(map(re.escape, prefixes or ["CHECK"]))
-    lines = re.findall(rf"//+ *(?:{names})({_CHECK}.*)", text)
+    lines = re.findall(rf"// *+(?:{names})({_CHECK}.*)", text)
     if not lines:
         raise InputError(f"FileCheck is run, but the report has no {names} lines.")
     return Checks("\n".join(f"// CHECK{line}" for line in lines), tuple(sorted(flags)))

@@ -1,22 +1,28 @@
 """Takes a report out of its mail: an .eml file, and the llvm-bugs list's HTML."""
 
 import email
+import email.headerregistry
 import email.policy
 import html
 import re
 from dataclasses import dataclass, replace
 from email.message import EmailMessage
+from functools import cache
+from itertools import count
+from typing import Any
 
 from bs4 import BeautifulSoup
 
 from dashboard.domain.errors import InputError
-from dashboard.reports.text import clean, decode
+from dashboard.reports.text import clean, decode, lines_of
 
+MAX_PARTS = 100
+MAX_HEADER = 2_000
 _HEADERS = re.compile(r"(?:From .*\n)?((?:[\w-]++:.*+\n(?:[ \t].*+\n)*+){2,}+)\n")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 _COPIED_TABLE = re.compile(
-    r"\s*Issue\s+(?P<issue>\d{1,9})\s+Summary\s+(?P<summary>.+)\n(?s:.{0,500}?)"
-    r"^\s*Reporter\s+(?P<reporter>\S+)",
+    r"\s*Issue\s+(?P<issue>\d{1,9})\s+Summary\s++(?P<summary>.++)\n(?s:.{0,500}?)"
+    r"^[^\S\n]*+Reporter\s+(?P<reporter>\S+)",
     re.MULTILINE,
 )
 
@@ -43,7 +49,7 @@ def unwrap(data: bytes) -> Letter:
 
 
 def _from_eml(text: str) -> Letter:
-    message = email.message_from_bytes(text.encode(), EmailMessage, policy=email.policy.default)
+    message = _message(text)
     parts = [message.get_body((kind,)) for kind in ("html", "plain")]
     bodies = [clean(decode(part.get_payload(decode=True))) for part in parts if part]  # type: ignore[arg-type]
     # The list's HTML holds the report as filed. Anyone else's HTML is only decoration.
@@ -60,6 +66,25 @@ def _from_eml(text: str) -> Letter:
         issue=letter.issue or (int(number[1] or number[2]) if number else None),
         reporter=letter.reporter or clean(str(message["from"] or "")).partition("<")[0].strip(' "'),
     )
+
+
+def _message(text: str) -> EmailMessage:
+    """Parses a mail, within limits: the library takes quadratic time over a long header."""
+    registry, made = email.headerregistry.HeaderRegistry(), count()
+
+    @cache
+    def header(name: str, value: str) -> Any:
+        return registry(name, value[:MAX_HEADER])
+
+    def part(policy: Any) -> EmailMessage:
+        if next(made) > MAX_PARTS:
+            raise InputError(f"The mail has over {MAX_PARTS} parts.")
+        return EmailMessage(policy)
+
+    policy = email.policy.EmailPolicy(header_factory=header, message_factory=part)
+    data = "\n".join(lines_of(text)).encode()
+    message: EmailMessage = email.message_from_bytes(data, policy=policy)
+    return message
 
 
 def _from_list(text: str) -> Letter:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-# Without HTML, or a <details> block would swallow the fences in it.
-_BLOCKS = MarkdownIt("zero").enable("fence")
-_INLINE = MarkdownIt("zero").enable("backticks")
+from dashboard.reports.text import lines_of
 
+# Without HTML, or a <details> block would swallow the fences in it.
+_BLOCKS = MarkdownIt("zero").enable("fence").disable("inline")
+
+_BACKTICKS = re.compile("`+")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+) *+(.*)")
 _LANGUAGE = re.compile(r"[\w+#.-]*(?: +\w+=\S+)?")
 _QUOTE_OR_BULLET = re.compile(r"[ \t]*+(?:> ?)*+[ \t]*+(?:(?:[-*]|\d+\.) +(?=```|~~~))?")
@@ -26,9 +28,9 @@ class Region:
 
 def regions(body: str) -> Iterator[Region]:
     if body.lstrip().startswith("#!"):
-        yield Region(body.lstrip().partition("\n")[2], is_code=True, language="sh")
+        yield Region("\n".join(lines_of(body.lstrip())[1:]), is_code=True, language="sh")
         return
-    lines = list(_with_tidy_fences(_html_as_markdown(body).split("\n")))
+    lines = list(_with_tidy_fences(lines_of(_html_as_markdown(body))))
     done = 0
     for token in _BLOCKS.parse("\n".join(lines) + "\n"):
         if token.type == "fence" and token.map:
@@ -40,12 +42,25 @@ def regions(body: str) -> Iterator[Region]:
 
 
 def inline_pieces(paragraph: str) -> Iterator[tuple[str, bool]]:
-    """Splits the paragraph in pieces, each with whether it is inline code."""
-    if "`" not in paragraph:
-        yield paragraph, False
-        return
-    for token in _INLINE.parseInline(paragraph)[0].children or ():
-        yield token.content, token.type == "code_inline"
+    """Splits the paragraph in pieces, each with whether it is inline code.
+
+    It follows CommonMark. markdown-it's own inline parser takes quadratic time.
+    """
+    last_of_length = {len(run[0]): run.start() for run in _BACKTICKS.finditer(paragraph)}
+    runs = _BACKTICKS.finditer(paragraph)
+    done = 0
+    for opening in runs:
+        if opening.start() == last_of_length[len(opening[0])]:
+            continue
+        closing = next(run for run in runs if run[0] == opening[0])
+        code = paragraph[opening.end() : closing.start()].replace("\n", " ")
+        is_padded = code[0] == code[-1] == " " and code.strip()
+        if opening.start() > done:
+            yield paragraph[done : opening.start()], False
+        yield code[1:-1] if is_padded else code, True
+        done = closing.end()
+    if done < len(paragraph):
+        yield paragraph[done:], False
 
 
 def _html_as_markdown(body: str) -> str:

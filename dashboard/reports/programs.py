@@ -28,7 +28,7 @@ def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
     chosen = [
         _program_of(run, segments, names, warn) for run in list(sources.values())[:MAX_CANDIDATES]
     ]
-    if len({" ".join(text.split()) for text in chosen}) > 1:
+    if len({" ".join(text.split()) for text in set(chosen)}) > 1:
         raise InputError("The commands run different programs, and a case has one.")
     files = sorted({source for source, _ in sources} - {"", "%s"})
     if len(files) > 1 and not all(any(f in found for found in names.values()) for f in files):

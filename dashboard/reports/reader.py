@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
@@ -13,10 +12,10 @@ from dashboard.reports.mail import Letter, unwrap
 from dashboard.reports.programs import choose_program
 from dashboard.reports.segments import Part, Segment, segments
 from dashboard.reports.sides import SideReader
-from dashboard.reports.text import MAX_BYTES, TOO_LARGE, clean, identity
+from dashboard.reports.text import CUT_IT_DOWN, MAX_BYTES, TOO_LARGE, clean, identity
 
-MAX_LINES = 100_000
 MAX_SEGMENTS = 5_000
+MAX_COMMAND_TEXT = 512 * 1024
 MAX_NOTES = 30
 
 
@@ -96,11 +95,18 @@ def read_pipeline(text: str, warn: Warn) -> Run:
 
 
 def _segments(body: str) -> list[Segment]:
-    if body.count("\n") > MAX_LINES:
-        raise InputError(f"The report has over {MAX_LINES} lines.")
-    parts = list(islice(segments(body), MAX_SEGMENTS + 1))
-    if len(parts) > MAX_SEGMENTS:
-        raise InputError(f"The report has over {MAX_SEGMENTS} paragraphs and commands.")
+    """Cuts a report up, and stops as soon as it is past a limit."""
+    parts: list[Segment] = []
+    command_text = 0
+    for part in segments(body):
+        parts.append(part)
+        command_text += len(part.text) if part.part is Part.COMMANDS else 0
+        if len(parts) > MAX_SEGMENTS:
+            raise InputError(
+                f"The report has over {MAX_SEGMENTS} paragraphs and commands. {CUT_IT_DOWN}"
+            )
+        if command_text > MAX_COMMAND_TEXT:
+            raise InputError(f"The report's commands are over 512 KiB in all. {CUT_IT_DOWN}")
     return parts
 
 

@@ -23,7 +23,7 @@ _LABEL_IN_CODE = re.compile(
     r"#|//|(?:expected|actual|output|correct|wrong|with|without)\b[^:]{0,200}:|[A-Za-z].{0,200}:$",
     re.IGNORECASE,
 )
-_ECHOED_LABEL = re.compile(r"echo +(?:-\w +)?([^|<>]*)")
+_ECHOED_LABEL = re.compile(r"echo ++(?:-\w ++)?([^|<>]*+)")
 _VALUE = r"`[^`]{1,2000}`|\[[-\d\s.,e+\[\]]{1,2000}\]|-?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|inf|nan)"
 _CUE = (
     r"prints?|printed|outputs?|results?|gives?|gave|returns?|returned|produces?|yields?|get|got"
@@ -187,7 +187,7 @@ def _remark(text: str) -> Iterator[Segment]:
 def _paragraph(text: str) -> Iterator[Segment]:
     prose: list[str] = []
     for piece, is_code in inline_pieces(text):
-        whole_command = is_code and starts_command(piece, True) and re.search(r"\s[-|>]", piece)
+        whole_command = is_code and re.search(r"\s[-|>]", piece) and starts_command(piece, True)
         if whole_command or (is_code and starts_program(piece) and piece.endswith("}")):
             yield from _sentence_parts("".join(prose))
             prose = []

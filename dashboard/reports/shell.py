@@ -11,6 +11,7 @@ from dashboard.domain.errors import InputError
 MAX_STATEMENT = 64 * 1024
 MAX_WORK = 2_000_000  # characters, over all of a report's loops, functions and variables
 MAX_DEPTH = 60
+MAX_WORDS = 10_000
 
 _BASH = Language(tree_sitter_bash.language())
 _TYPOGRAPHY = str.maketrans(
@@ -93,6 +94,8 @@ class Shell:
                 self._redirect(child, command)
             else:
                 command.words += self._words(child)
+        if len(command.words) > MAX_WORDS:
+            raise InputError(f"It has over {MAX_WORDS} words.")
         if command.words and (body := self.functions.get(command.words[0])):
             self.after_pipe = command.piped
             self._call(body, command.words[1:])
@@ -126,6 +129,7 @@ class Shell:
         name, value = _text(node.child_by_field_name("name")), node.child_by_field_name("value")
         appends = any(child.type == "+=" for child in node.children)
         before = self.variables.get(name, []) if appends else []
+        self._spend(len(before) + sum(map(len, before)) // 100)  # they are copied
         if value is not None and value.type == "array":
             items = [word for item in value.named_children for word in self._words(item)]
             self.variables[name] = before + items

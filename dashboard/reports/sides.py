@@ -14,12 +14,15 @@ from dashboard.reports.arguments import Warn
 from dashboard.reports.flow import Run
 from dashboard.reports.lines import is_values
 from dashboard.reports.segments import Part, Segment
-from dashboard.reports.variations import variations
+from dashboard.reports.variations import names_a_flag, variations
 
 MAX_OUTPUTS = 200
+MAX_FLAG_SENTENCES = 1_000
+MAX_COMPARED = 1024 * 1024  # characters, over all pairs of outputs
+_NEARBY = 5_000  # characters of prose, in which the sentence next to an output is looked for
 _NOT_PROGRAM_OUTPUT = re.compile(
     r"error:|Stack dump|PLEASE submit|core dumped|Segmentation fault|Floating point exception"
-    r"|LLVM version|^\s*%\w+ = |^==\d+==|^diff |^@@ ",
+    r"|LLVM version|^[^\S\n]*+%\w+ = |^==\d+==|^diff |^@@ ",
     re.MULTILINE,
 )
 
@@ -47,6 +50,8 @@ class SideReader:
         self.starts: list[tuple[int, int]] = []  # each run's position, and the side that it is of
         self.expectations: list[tuple[str, int | None]] = []
         self.from_words: set[int] = set()
+        self._flag_sentences = 0
+        self._compared = 0
         for run in runs:
             self._add(run.pipeline, run.position, run.checks)
 
@@ -98,7 +103,11 @@ class SideReader:
     def _add_from_words(
         self, text: str, position: int, base: _Notes, spelled: list[Pipeline]
     ) -> None:
-        for sentence in wording.sentences(text):
+        for sentence in filter(names_a_flag, wording.sentences(text)):
+            self._flag_sentences += 1
+            if self._flag_sentences > MAX_FLAG_SENTENCES:
+                self.warn(f"Looked for pipelines in only {MAX_FLAG_SENTENCES} sentences.")
+                return
             for pipeline in variations(sentence, base.pipeline, spelled, self.warn):
                 if pipeline not in self._pipelines:
                     self.warn(f"Made a pipeline from the words “{sentence[:120]}”.")
@@ -186,7 +195,7 @@ class SideReader:
             or (position == 1 and before.text.startswith("# "))
         ):
             return ""
-        label = "".join(wording.sentences(before.text)[-1:])
+        label = "".join(wording.sentences(before.text[-_NEARBY:])[-1:])
         heading = self.segments[position - 2] if position > 2 else None
         if heading and re.fullmatch(r"(?i)\W*(?:command|output|result|it prints)s?\W*", label):
             return f"{heading.text[-200:]} {label}" if heading.part is Part.PROSE else label
@@ -197,7 +206,7 @@ class SideReader:
         after = self.segments[position + 1] if position + 1 < len(self.segments) else None
         if after is None or after.part is not Part.PROSE:
             return ""
-        sentence = "".join(wording.sentences(after.text)[:1])
+        sentence = "".join(wording.sentences(after.text[:_NEARBY])[:1])
         goes_on = r"(?i)[,(]? ?(?:with|without|when|if|as|which|this is|that is|correct|wrong)\b"
         leads_on = not after.inline and (
             sentence.endswith(":") or not re.match(r"(?i)\W*(?:which|th)", sentence)
@@ -215,7 +224,7 @@ class SideReader:
         side = self.sides[0]
         if stated and any("..." in text or "…" in text for text in stated):
             self.warn("The expected output is abbreviated, so it is not used.")
-        elif stated and not all(_same(stated[0], text) for text in stated):
+        elif stated and not all(self._same(stated[0], text) for text in stated):
             self.warn("The report states several expected outputs, so none is used.")
         elif stated:
             return stated[0]
@@ -225,7 +234,7 @@ class SideReader:
 
     def _claims(self) -> list[Claim]:
         for text, index in self.expectations:
-            matching = [s for s in self.sides if any(_same(text, seen) for seen in s.reported)]
+            matching = [s for s in self.sides if any(self._same(text, seen) for seen in s.reported)]
             silent = [i for i, side in enumerate(self.sides) if not side.reported]
             if not matching and silent:
                 matching = [self.sides[index if index in silent else silent[0]]]
@@ -250,7 +259,7 @@ class SideReader:
         ]
         for index, side in enumerate(self.sides):
             if right and side.reported and not claims[index]:
-                agrees = all(_same(right[0], text) for text in side.reported)
+                agrees = all(self._same(right[0], text) for text in side.reported)
                 claims[index] = Claim.RIGHT if agrees else Claim.WRONG
         return claims
 
@@ -263,11 +272,16 @@ class SideReader:
             claims[pair[0]] = Claim.RIGHT
             self.warn("The report calls neither side right. Guessed the one with fewer passes.")
 
+    def _same(self, stated: str, seen: str) -> bool:
+        if stated == seen:
+            return True
+        if self._compared + len(stated) + len(seen) > MAX_COMPARED:
+            self.warn("The outputs are long, so they were compared as text and not as values.")
+            return False
+        self._compared += len(stated) + len(seen)
+        return match_stated(stated, seen.encode()) is Match.SAME
+
 
 def _agreed(claims: set[Claim]) -> Claim:
     made = claims - {Claim.NONE}
     return made.pop() if len(made) == 1 else Claim.NONE
-
-
-def _same(stated: str, seen: str) -> bool:
-    return match_stated(stated, seen.encode()) is Match.SAME

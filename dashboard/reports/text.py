@@ -8,7 +8,9 @@ from bs4 import UnicodeDammit
 from dashboard.domain.errors import InputError
 
 MAX_BYTES = 4 * 1024 * 1024
-TOO_LARGE = "The report is over 4 MiB. Cut it down to the program, the commands and their output."
+MAX_LINES = 100_000
+CUT_IT_DOWN = "Cut it down to the program, the commands and their output."
+TOO_LARGE = f"The report is over 4 MiB. {CUT_IT_DOWN}"
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000\f\v]")
@@ -25,7 +27,15 @@ def clean(text: str) -> str:
     if "\0" in text:
         raise InputError("This is a binary file. A report is text: Markdown, a mail or a script.")
     text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+    text = text.encode(errors="replace").decode()  # JSON can hold half a character
     return "\n".join(line.rstrip() for line in re.split(r"\r{1,2}\n|\r|\n", text)).strip("\n")
+
+
+def lines_of(text: str) -> list[str]:
+    """Splits a text into lines, and refuses one that has too many."""
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"The report has over {MAX_LINES} lines. {CUT_IT_DOWN}")
+    return text.split("\n")
 
 
 def identity(text: str) -> str:

@@ -12,6 +12,7 @@ from dashboard.reports.arguments import Warn, read_stage
 _FLAG = (
     r"(?:`-{0,2}[A-Za-z][^`]{0,300}`|(?<![\w-])--?[A-Za-z][\w-]*+(?:=(?:\"[^\"]*\"|[^\s,]*\w))?)"
 )
+_ANY_FLAG = re.compile(_FLAG)
 _FLAGS = rf"{_FLAG}(?:(?:,? and |, | ){_FLAG}){{0,9}}"
 _WORDS = r"(?:(?:the|a|an|just|only|extra|flags?|pass|passes|options?|is|are|in|right|directly|immediately) ){0,4}"
 _PLACE = (
@@ -43,6 +44,11 @@ _REPLACED = [
 _CANNOT_RUN = re.compile(
     r"\b(?:error|cannot|can't|(?:not|n't|fails to) (?:lower|compile|run)|lowering fails)", re.I
 )
+
+
+def names_a_flag(sentence: str) -> bool:
+    """Says whether a sentence might give a pipeline."""
+    return _ANY_FLAG.search(sentence) is not None
 
 
 def variations(

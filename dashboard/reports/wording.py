@@ -89,15 +89,17 @@ def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:
         index = _ORDINALS[ordinal[1].lower()]
         return index % len(pipelines) if index < len(pipelines) else None
     meant = set()
+    names = [{step.name for step in pipeline.passes} for pipeline in pipelines]
+    pair = plain_and_extended(pipelines)
     for presence in _PRESENCE.finditer(label):
         wanted = not presence["without"]
         following = label[presence.end() :]
         words = set(re.findall(r"[a-z][\w-]*", _PRESENCE.split(following.lower())[0]))
-        named = words & {step.name for pipeline in pipelines for step in pipeline.passes}
-        having = [named <= {step.name for step in pipeline.passes} for pipeline in pipelines]
+        named = {word for word in words if any(word in each for each in names)}
+        having = [named <= each for each in names]
         if having.count(wanted) == 1:
             meant.add(having.index(wanted))
-        elif _ANY_PASS.match(following) and (pair := plain_and_extended(pipelines)):
+        elif pair and _ANY_PASS.match(following):
             meant.add(pair[wanted])
     return meant.pop() if len(meant) == 1 else None
 

@@ -1,5 +1,7 @@
 """Making a home ready for use."""
 
+from pathlib import Path
+
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import call_command
@@ -8,6 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from dashboard.models import Case, Job, Toolchain
+from dashboard.reports.reader import Reading, read_report
 from dashboard.services import accounts, reports, runs, toolchains
 
 
@@ -22,18 +25,24 @@ def migrate() -> None:
             call_command("migrate", verbosity=0, skip_checks=True)
 
 
-@transaction.atomic
 def set_up() -> User:
     """Gives a new home an admin, the default toolchains and the examples. Returns the admin.
 
     A home in which commands have already stored cases or toolchains keeps to those.
     """
+    paths = sorted((settings.ASSETS / "examples").iterdir(), reverse=True)
+    return _set_up({path: read_report(path.read_bytes()) for path in paths})
+
+
+@transaction.atomic
+def _set_up(examples: dict[Path, Reading]) -> User:
     is_first_start = not User.objects.exists()
     admin = accounts.first_admin()
     if is_first_start and not Toolchain.objects.listed().exists():
         toolchains.add_defaults()
     if is_first_start and not Case.objects.exists():
-        for path in sorted((settings.ASSETS / "examples").iterdir(), reverse=True):
-            case, _ = reports.save(*reports.receive(path.read_bytes(), f"examples/{path.name}"))
+        for path, reading in examples.items():
+            report = reports.store(path.read_bytes(), f"examples/{path.name}", reading)
+            case, _ = reports.save(report, reading)
             runs.request(case, priority=Job.Priority.BACKGROUND)
     return admin

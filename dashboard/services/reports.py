@@ -1,4 +1,8 @@
-"""Taking reports in. A report is stored as soon as it reads, and becomes a case when saved."""
+"""Taking reports in. A report is stored as soon as it reads, and becomes a case when saved.
+
+Reading can take seconds, and on SQLite a transaction keeps every other writer waiting. So `receive`,
+`receive_issue` and `read` are called outside one. Inside one, `store` takes what was read before.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -17,15 +21,16 @@ from dashboard.services import cases
 
 def receive(data: bytes, source: str) -> tuple[Report, Reading]:
     reading = read_report(data)
-    return _store(data, source, reading, {}), reading
+    return store(data, source, reading), reading
 
 
 def receive_issue(issue: github.Issue) -> tuple[Report, Reading]:
     # A case's issue number means one in the tracked repository.
     number = issue.number if issue.repo.lower() == settings.GITHUB_REPO.lower() else None
-    envelope = {"title": issue.title, "issue": number, "reporter": issue.reporter}
-    reading = read_letter(Letter(issue.body, issue.title, number, issue.reporter))
-    return _store(issue.body.encode(errors="replace"), issue.url, reading, envelope), reading
+    title, reporter = _storable(issue.title), _storable(issue.reporter)
+    envelope = {"title": title, "issue": number, "reporter": reporter}
+    reading = read_letter(Letter(issue.body, title, number, reporter))
+    return store(issue.body.encode(errors="replace"), issue.url, reading, envelope), reading
 
 
 def read(report: Report) -> Reading:
@@ -58,7 +63,13 @@ def save(report: Report, reading: Reading, user: User | None = None) -> tuple[Ca
     return cases.create(reading, report, user), True
 
 
-def _store(data: bytes, source: str, reading: Reading, envelope: Mapping[str, object]) -> Report:
-    name = readable(source.encode(errors="replace"))
-    defaults = {"data": data, "source": name, "envelope": envelope}
+def store(
+    data: bytes, source: str, reading: Reading, envelope: Mapping[str, object] | None = None
+) -> Report:
+    """Keeps a report that has been read, unless it is already here."""
+    defaults = {"data": data, "source": _storable(source), "envelope": envelope or {}}
     return Report.objects.get_or_create(identity=reading.identity, defaults=defaults)[0]
+
+
+def _storable(text: str) -> str:
+    return readable(text.encode(errors="replace"))

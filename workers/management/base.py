@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Table
 from rich.text import Text
 
+from dashboard.domain import storable
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.services import home
 
@@ -55,6 +56,7 @@ class Command(BaseCommand):
     requires_system_checks = ()
     prints_json = True
     migrates = True  # not for a team's services: many start at once, and `setup` has done it
+    file_arguments: tuple[str, ...] = ()  # a file's name need not be text
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -71,6 +73,8 @@ class Command(BaseCommand):
         self.terminal = Terminal()
         self.as_json = options.get("json", False)
         try:
+            for name in options.keys() - self.file_arguments:
+                storable.check(name, options[name])
             if self.migrates:
                 home.migrate()
             self.work(**options)

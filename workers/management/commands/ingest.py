@@ -15,6 +15,7 @@ from workers.management import base
 
 class Command(base.Command):
     help = "Store reports as cases, without running them."
+    file_arguments = ("sources",)
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
