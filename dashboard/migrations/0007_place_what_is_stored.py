@@ -3,13 +3,15 @@
 Also takes withdrawn answers of bisections off the timelines.
 """
 
+from typing import Any
+
 from django.db import migrations
 from django.db.models import Q
 
 MISBEHAVING = ("crashes", "hangs", "unstable", "diverges")
 
 
-def place_beside(apps, schema_editor):
+def place_beside(apps: Any, schema_editor: Any) -> None:
     Case, Toolchain, Watch = (
         apps.get_model("dashboard", name) for name in ("Case", "Toolchain", "Watch")
     )
@@ -25,24 +27,24 @@ def place_beside(apps, schema_editor):
         Watch.objects.filter(latest__toolchain=toolchain).update(line=asked or toolchain.spec)
     for case in Case.objects.filter(fixed_from__in=[*moved, *(f"{rank}!" for rank in moved)]):
         rank, mark, _ = case.fixed_from.partition("!")
-        case.fixed_from = fixed_in_history(case) or moved[rank] + mark
+        case.fixed_from = _fixed_in_history(case) or moved[rank] + mark
         case.save(update_fields=["fixed_from"])
 
 
-def fixed_in_history(case):
+def _fixed_in_history(case: Any) -> str:
     cells = case.cells.filter(toolchain__is_beside=False)
-    wrong = max(ranks(cells.filter(kind__in=MISBEHAVING)), default="")
-    agreeing = ranks(cells.filter(kind="agrees").exclude(on_right_value=False))
+    wrong = max(_ranks(cells.filter(kind__in=MISBEHAVING)), default="")
+    agreeing = _ranks(cells.filter(kind="agrees").exclude(on_right_value=False))
     if good := [rank for rank in agreeing if rank > wrong]:
         return min(good) if wrong else max(good)
     return wrong and f"{wrong}!"
 
 
-def ranks(cells):
-    return cells.values_list("toolchain__rank", flat=True)
+def _ranks(cells: Any) -> list[str]:
+    return list(cells.values_list("toolchain__rank", flat=True))
 
 
-def withdraw_answers(apps, schema_editor):
+def withdraw_answers(apps: Any, schema_editor: Any) -> None:
     Bisection, Event = (apps.get_model("dashboard", name) for name in ("Bisection", "Event"))
     answers = Event.objects.filter(user=None, text__startswith="bisected it, and found the")
     standing = set(Bisection.objects.filter(state="done").values_list("pk", flat=True))

@@ -1,8 +1,10 @@
 """Undoes what a clock that was briefly in the future has put off until then."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
+from django.db.models import QuerySet
 
 from dashboard.models import Delivery, Job, Nightly, Settings, job_kinds
 from dashboard.services import digests
@@ -16,7 +18,7 @@ def recover(now: datetime) -> None:
     lease = timedelta(seconds=settings.JOB_LEASE_SECONDS)
     stuck = Job.objects.filter(due__gt=horizon + lease)
     pruning = Job.objects.of(job_kinds.Prune)
-    repairs = [
+    repairs: list[tuple[QuerySet[Any], dict[str, datetime | None]]] = [
         (stuck.filter(state=Job.State.QUEUED), {"due": now}),
         (stuck.filter(state=Job.State.RUNNING), {"due": now + lease}),
         (pruning.filter(created__gt=horizon), {"created": now}),

@@ -91,10 +91,11 @@ def test_one_run_stands_for_five_only_on_the_same_ir_and_machine(make_case, nigh
     assert runs_next_night()[0] == ("full", 5)
 
 
-def test_a_change_between_two_machines_is_run_again_on_one(make_case, night):
+@pytest.mark.parametrize("other", ["machine", "rules"])
+def test_a_change_from_another_machine_or_other_rules_is_run_again(make_case, night, other):
     make_case(report(prints(1), ""))
     night("debian:19")
-    Verdict.objects.update(machine="another", kind="crashes")
+    Verdict.objects.update(**{other: "another"}, kind="crashes")
     assert night("debian:22").summary == "nothing changed"
 
 

@@ -114,13 +114,15 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
 def _confirmed(
     earlier: Before, tonight: Verdict, bench: ToolchainBench, context: Context
 ) -> tuple[Before, Verdict]:
-    """Checks a change, so that it is reported only if it is neither the machine's doing nor luck."""
+    """Checks a change, so that it is reported only if neither the machine, our rules nor luck made it."""
     if earlier.testable is None or watching.change_of(earlier, tonight) not in IN_VERDICTS:
         return earlier, tonight
     context.progress(f"Confirming the change in case {tonight.revision.case_id}")
     if earlier.testable.machine != tonight.machine:
         tonight = _here(tonight, context) or tonight
         earlier = replace(earlier, testable=_here(earlier.testable, context))
+    elif earlier.testable.is_outdated and _is_still_there(earlier.testable):
+        earlier = replace(earlier, testable=_again(earlier.testable, context))
     before = earlier.testable
     if before and before.misbehaves:
         tonight = _repeated(tonight, before, bench)
@@ -143,10 +145,15 @@ def _here(verdict: Verdict, context: Context) -> Verdict | None:
         return verdict
     if not _is_still_there(verdict):
         return None
+    return _again(verdict, context)
+
+
+def _again(verdict: Verdict, context: Context) -> Verdict:
     bench = bench_for(verdict.toolchain, context)
-    return run_revisions([verdict.revision], verdict.toolchain, bench, Nested(context), again=True)[
-        0
-    ]
+    [found] = run_revisions(
+        [verdict.revision], verdict.toolchain, bench, Nested(context), again=True
+    )
+    return found
 
 
 def _repeated(passed: Verdict, wrong: Verdict, bench: ToolchainBench) -> Verdict:
