@@ -12,6 +12,12 @@ from types import ModuleType
 # They are text, so that the dashboard does not import the workers.
 _MOVED = {
     "dashboard.domain.adaptation": "workers.mlir.adaptation",
+    "dashboard.domain.export:FORMATS": "dashboard.domain.formats:FORMATS",
+    "dashboard.domain.export:MAX_IR_LINES": "dashboard.domain.formats.issue:MAX_IR_LINES",
+    "dashboard.domain.export:REPEATS": "dashboard.domain.formats.running:REPEATS",
+    "dashboard.domain.export:lit": "dashboard.domain.formats.lit_test:lit",
+    "dashboard.domain.export:markdown": "dashboard.domain.formats.issue:markdown",
+    "dashboard.domain.export:script": "dashboard.domain.formats.shell_script:script",
     "dashboard.domain.ir": "workers.mlir.ir",
     "dashboard.domain.neutral": "workers.mlir.neutral",
     "dashboard.domain.shrinking": "workers.mlir.shrinking",

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from dashboard.domain.case import Checks
+from dashboard.domain.comparison import same_output
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline
-from dashboard.domain.result import Result
+from dashboard.domain.result import Result, Verdict
 
 VARIES = "The output varies between runs."
 
@@ -17,6 +19,16 @@ class Shown:
     is_right: bool
     output: str
     remark: str = ""  # that it crashes, or that it varies
+    exit_code: int = 0  # not 0 only if the program itself called exit
+    checks: Checks | None = None  # where these say what is right, in place of an output
+
+    @property
+    def fails(self) -> bool:
+        """Whether it crashes or hangs."""
+        return self.remark not in ("", VARIES)
+
+    def prints(self, output: str) -> bool:
+        return same_output(self.output.encode(), output.encode())
 
 
 @dataclass(frozen=True)
@@ -26,17 +38,39 @@ class Reproducer:
     right_output: str | None  # None where nothing says what is right
     ir_before: str = ""  # the first diverging pass
     ir_after: str = ""
+    right_is_quoted: bool = False  # a person wrote it down, so its layout is not the runner's
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        sides = tuple(
-            Shown(**{**s, "pipeline": Pipeline.from_json(s["pipeline"])}) for s in data["sides"]
+        return cls(**{**data, "sides": tuple(map(_side_from_json, data["sides"]))})
+
+    def shows(self, verdict: Verdict) -> bool:
+        """Says whether its own outputs show a bug of this kind, and bear out its right sides."""
+        right = [side for side in self.sides if side.is_right]
+        others = [side for side in self.sides if not side.is_right]
+        outputs = [] if self.right_output is None else [self.right_output]
+        outputs += [side.output for side in right]
+        if any(side.remark or not side.prints(outputs[0]) for side in right):
+            return False
+        if verdict in (Verdict.CRASHES, Verdict.HANGS):
+            return any(side.fails for side in others)
+        # A side that could not run is stored as one that printed nothing.
+        return any(
+            side.remark == VARIES or (side.output and outputs and not side.prints(outputs[0]))
+            for side in others
+            if not side.fails
         )
-        return cls(**{**data, "sides": sides})
 
 
 def shown(pipeline: Pipeline, result: Result, is_right: bool) -> Shown:
     remark = result.failure.reason if result.failure else VARIES * (len(result.outputs) > 1)
-    return Shown(
-        pipeline, is_right, readable(result.outputs[-1].data) if result.outputs else "", remark
-    )
+    if not result.outputs:
+        return Shown(pipeline, is_right, "", remark)
+    output = result.outputs[-1]
+    exit_code = 0 if result.failure else output.exit_code
+    return Shown(pipeline, is_right, readable(output.data), remark, exit_code)
+
+
+def _side_from_json(data: Mapping[str, Any]) -> Shown:
+    checks = data.get("checks") and Checks(data["checks"]["lines"], tuple(data["checks"]["flags"]))
+    return Shown(**{**data, "pipeline": Pipeline.from_json(data["pipeline"]), "checks": checks})

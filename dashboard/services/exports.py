@@ -1,65 +1,187 @@
 """Gathers what an export says of a verdict."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import Any
 
 from dashboard.domain import result
 from dashboard.domain.comparison import same_output
 from dashboard.domain.errors import InputError
+from dashboard.domain.explanation import Cause
 from dashboard.domain.export import Export
-from dashboard.domain.output import readable
-from dashboard.domain.reproducer import Reproducer, shown
+from dashboard.domain.reproducer import Reproducer
+from dashboard.domain.right_output import Basis, Known, RightOutput, as_reproducer, right_output
+from dashboard.domain.summary import Standing, summarise
 from dashboard.domain.toolchain import Source
-from dashboard.models import Explanation, Reduction, Verdict
+from dashboard.models import Bisection, Cell, Explanation, Output, Reduction, Toolchain, Verdict
 from dashboard.services import explanations
 
 # The rest speak of lines and outputs of the whole program, which a reduced one does not have.
-_HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind")
+_HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind", "crash")
+# These speak of a side by its name, and an export names none.
+_LEFT_OUT = ("first-diverging-pass", "claim")
+_FIXED_OUTPUTS = 5  # the most that are read
 
 
 def export_of(verdict: Verdict) -> Export:
-    """Gathers what an export says, from the reduced form, where there is one."""
+    """Gathers what an export says, from the reduced form, where one still shows the bug."""
     if verdict.kind == result.Verdict.UNTESTABLE:
         raise InputError(f"It cannot be checked on {verdict.toolchain.label}. {verdict.reason}")
-    explanation, toolchain = explanations.stored(verdict), verdict.toolchain
-    reductions = Reduction.objects.filter(explanation=explanation) if explanation else ()
-    reduced = next(
-        (r for r in reductions if r.ops_after < r.ops_before or r.reproducer.right_output), None
-    )
-    evidence = [
-        item["text"]
-        for item in (explanation.evidence if explanation else ())
-        if item["kind"] in _HOLDS_WHEN_REDUCED or not (reduced or "pass" in item["kind"])
+    toolchain, case = verdict.toolchain, verdict.case_data
+    results = [row.data for row in verdict.results.all()]
+    explanation = explanations.stored(verdict)
+    elsewhere = [] if explanation else _explained_elsewhere(verdict)
+    # What is wrong with a program is wrong with it on any toolchain.
+    blame = explanation or next((e for e in elsewhere if e.cause == Cause.PROGRAM_UB), None)
+    cells = _cells(verdict)
+    known = _known(explanation, elsewhere, cells)
+    right = right_output(case, results, known)
+    whole = as_reproducer(case, results, right)
+    reduced = _reduced(verdict, explanation, whole)
+    notes = [
+        *_history(verdict, cells, is_reduced=bool(reduced)),
+        *_caveats(verdict, right),
     ]
-    name = "a local build" if toolchain.parsed.source is Source.PATH else toolchain.spec
     return Export(
         title=verdict.revision.case.title,
-        reproducer=reduced.reproducer if reduced else _unreduced(verdict, explanation),
-        toolchain=f"{name} (LLVM {toolchain.version})",
+        reproducer=reduced or replace(whole, **_around_the_pass(explanation)),
+        toolchain=f"{_name(toolchain)} (LLVM {toolchain.version})",
         runner=PurePosixPath(toolchain.installed.tools.runner).name
         if toolchain.installed
         else "mlir-runner",
         commit=toolchain.parsed.name if toolchain.is_built else "",
         first_diverging_pass=explanation.first_diverging_pass if explanation else "",
-        evidence=[f"Cause: {explanation.cause}.", *evidence] if explanation else [],
+        evidence=list(_evidence(verdict, blame, is_reduced=bool(reduced))) if blame else [],
+        verdict=result.Verdict(verdict.kind),
+        cause=Cause(blame.cause) if blame else None,
+        notes=notes,
+        is_reduced=bool(reduced),
+        varies=case.varies or any(map(_fails_only_sometimes, results)),
+        needs_tolerance=bool(case.tolerance)
+        and not reduced
+        and _needs_tolerance(case.tolerance, right, results, known),
     )
 
 
-def _unreduced(verdict: Verdict, explanation: Explanation | None) -> Reproducer:
-    case, results = verdict.case_data, [row.data for row in verdict.results.all()]
-    steady = [r.outputs[0].data if len(r.outputs) == 1 and not r.failure else None for r in results]
-    right = steady[0] if verdict.is_good else None
-    if explanation and explanation.right_output is not None:
-        right = bytes(explanation.right_output)
-    elif right is None and case.called_right:
-        right = case.called_right.encode()
-    sides = [
-        shown(
-            pipeline, ran, output is not None and right is not None and same_output(output, right)
+def _name(toolchain: Toolchain) -> str:
+    return "a local build" if toolchain.spec.startswith(Source.PATH) else toolchain.spec
+
+
+def _fails_only_sometimes(ran: result.Result) -> bool:
+    return ran.failure is not None and any(output.exit_code == 0 for output in ran.outputs)
+
+
+def _explained_elsewhere(verdict: Verdict) -> list[Explanation]:
+    found = Explanation.objects.filter(verdict__revision=verdict.revision_id)
+    return list(found.select_related("verdict__toolchain").order_by("-pk")[:5])
+
+
+def _cells(verdict: Verdict) -> list[Cell]:
+    """Lists the revision's cells, oldest toolchain first. Local builds mean nothing to a reader."""
+    cells = Cell.objects.filter(
+        case=verdict.revision.case_id,
+        verdict__revision=verdict.revision_id,
+        toolchain__in=Toolchain.objects.listed(),
+    )
+    rows = cells.select_related("toolchain").defer("toolchain__manifest", "toolchain__build_log")
+    return list(
+        rows.exclude(toolchain__spec__startswith=Source.PATH).order_by(
+            "toolchain__rank", "toolchain__spec"
         )
-        for pipeline, ran, output in zip(case.pipelines, results, steady, strict=True)
-        if not (ran.failure and ran.failure.verdict is result.Verdict.UNTESTABLE)
-    ]
-    irs = []
-    if explanation and explanation.position is not None:
-        irs = [step.ir for step in explanation.steps.all()[explanation.position :][:2]]
-    return Reproducer(case.program, tuple(sides), None if right is None else readable(right), *irs)
+    )
+
+
+def _known(
+    explanation: Explanation | None, elsewhere: Sequence[Explanation], cells: Sequence[Cell]
+) -> Known:
+    fixed = [cell.verdict_id for cell in cells if cell.is_good and cell.on_right_value]
+    outputs = Output.objects.filter(
+        result__verdict__in=fixed[-_FIXED_OUTPUTS:], result__verdict__is_pruned=False
+    )
+    explained = explanation.right_output if explanation else None
+    return Known(
+        None if explained is None else bytes(explained),
+        [bytes(other.right_output) for other in elsewhere if other.right_output is not None],
+        [bytes(data) for data in outputs.values_list("data", flat=True)],
+    )
+
+
+def _reduced(
+    verdict: Verdict, explanation: Explanation | None, whole: Reproducer
+) -> Reproducer | None:
+    """Returns the stored reduction, if it says more than the whole case and shows its bug."""
+    reduction = Reduction.objects.filter(explanation=explanation).first() if explanation else None
+    if reduction is None or not reduction.reproducer.shows(result.Verdict(verdict.kind)):
+        return None
+    reduced = reduction.reproducer
+    if reduced.right_output is not None:
+        return reduced
+    if reduction.ops_after >= reduction.ops_before:
+        return None
+    # The reducer had no right output, so its right side is only the one that it compared with.
+    trusted = [side.pipeline for side in whole.sides if side.is_right]
+    sides = tuple(replace(s, is_right=s.is_right and s.pipeline in trusted) for s in reduced.sides)
+    return replace(
+        reduced, sides=sides, right_output=next((s.output for s in sides if s.is_right), None)
+    )
+
+
+def _around_the_pass(explanation: Explanation | None) -> dict[str, Any]:
+    if explanation is None or explanation.position is None:
+        return {}
+    steps = explanation.steps.all()[explanation.position :][:2]
+    return dict(zip(("ir_before", "ir_after"), (step.ir for step in steps), strict=False))
+
+
+def _evidence(verdict: Verdict, explanation: Explanation, *, is_reduced: bool) -> Iterator[str]:
+    toolchain = explanation.verdict.toolchain
+    where = "" if toolchain.pk == verdict.toolchain_id else f", as found on {_name(toolchain)}"
+    yield f"Cause: {explanation.cause}{where}. {explanation.cause_in_words}"
+    for item in explanation.evidence:
+        if item["kind"] in _LEFT_OUT:
+            continue
+        if not is_reduced or item["kind"] in _HOLDS_WHEN_REDUCED:
+            yield item["text"]
+        elif explanation.cause != Cause.COMPILER_BUG or item["kind"] == "not-covered":
+            yield f"In the unreduced program: {item['text']}"
+
+
+def _history(verdict: Verdict, cells: Sequence[Cell], *, is_reduced: bool) -> Iterator[str]:
+    """Says how the case does on other toolchains, and which commit fixed it."""
+    if any(cell.toolchain_id != verdict.toolchain_id for cell in cells):
+        standings = [
+            Standing(c.toolchain.short_name, result.Verdict(c.kind), c.on_right_value, c.is_adapted)
+            for c in cells
+        ]
+        yield "The unreduced case was run elsewhere too. " * is_reduced + summarise(standings)
+    tested = [cell for cell in cells if cell.kind != result.Verdict.UNTESTABLE]
+    if tested and not tested[-1].is_good:
+        return
+    fixes = verdict.revision.bisections.filter(
+        find=Bisection.Find.FIX, state=Bisection.State.DONE, outcome=Bisection.Outcome.CULPRIT
+    )
+    if (fix := fixes.order_by("pk").last()) and fix.culprit:
+        yield f"Fixed by {fix.culprit.hash}."
+
+
+def _caveats(verdict: Verdict, right: RightOutput | None) -> Iterator[str]:
+    if verdict.is_adapted:
+        yield "The case was adapted to this toolchain, so it is not quite the one that was reported."
+    if verdict.case_data.tolerance:
+        yield f"The case allows floats a relative tolerance of {verdict.case_data.tolerance:g}."
+    if right and right.basis is Basis.CLAIMED:
+        yield "Which output is right rests on the reporter's word."
+
+
+def _needs_tolerance(
+    tolerance: float, right: RightOutput | None, results: Sequence[result.Result], known: Known
+) -> bool:
+    """Says whether any output that counts as right differs from the one that a test would hold."""
+    if right is None or right.is_quoted:
+        return False
+    printed = [*(output.data for ran in results for output in ran.outputs), *known.fixed]
+    return any(
+        same_output(data, right.data, tolerance) and not same_output(data, right.data)
+        for data in printed
+    )

@@ -1,5 +1,6 @@
 """A verdict's explanation, its smallest reproducer and its exports."""
 
+from http import HTTPStatus
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -7,7 +8,8 @@ from django.shortcuts import get_object_or_404, render
 
 from dashboard import appearance
 from dashboard.domain import result, script
-from dashboard.domain.export import FORMATS
+from dashboard.domain.errors import InputError
+from dashboard.domain.formats import FORMATS, LABELS
 from dashboard.models import Job, Reduction, Step, Verdict, job_kinds
 from dashboard.services import explanations
 from dashboard.services.exports import export_of
@@ -32,13 +34,31 @@ def panel(verdict: Verdict | None) -> dict[str, Any]:
         shown["explanation"] = explanation
         shown["strip"] = [(step, appearance.STEP_LOOKS[step.state]) for step in steps]
         shown["reduction"] = reduction = Reduction.objects.filter(explanation=explanation).first()
+        shown["reduction_lost_the_bug"] = (
+            reduction
+            and reduction.ops_after < reduction.ops_before
+            and not reduction.reproducer.shows(result.Verdict(verdict.kind))
+        )
         if reduction and (installed := verdict.toolchain.installed):
             reproducer = reduction.reproducer
             pipelines = [side.pipeline for side in reproducer.sides]
             shown["reduced_command"] = script.pasteable(
                 "reduced.mlir", reproducer.program, pipelines, installed.tools
             )
-    return shown
+    return shown if verdict.is_pruned else shown | _exports(verdict)
+
+
+def _exports(verdict: Verdict) -> dict[str, Any]:
+    """Sorts the formats into those to link to and those that refuse, with their reasons."""
+    found, links, refusals = export_of(verdict), [], []
+    for form, (write, _) in FORMATS.items():
+        try:
+            write(found)
+        except InputError as error:
+            refusals.append((LABELS[form], str(error)))
+        else:
+            links.append((form, LABELS[form]))
+    return {"exports": links, "refused_exports": refusals, "exports_reduced": found.is_reduced}
 
 
 @action
@@ -77,4 +97,10 @@ def export(request: HttpRequest, pk: int, form: str) -> HttpResponse:
     if form not in FORMATS:
         raise Http404
     write, suffix = FORMATS[form]
-    return plain_text(write(export_of(verdict)), f"case-{verdict.revision.case_id}.{suffix}")
+    try:
+        text = write(export_of(verdict))
+    except InputError as error:
+        refusal = plain_text(f"{error}\n")
+        refusal.status_code = HTTPStatus.CONFLICT
+        return refusal
+    return plain_text(text, f"case-{verdict.revision.case_id}.{suffix}")

@@ -1,12 +1,8 @@
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from tests.buried import buried
-from tests.support import example, report, tool
+from tests.exported import lit_passes, script_passes
+from tests.support import example, report
 
 pytestmark = pytest.mark.once
 AFFECTED, FIXED = "debian:19", "debian:22"
@@ -26,33 +22,6 @@ def test_a_bug_buried_in_over_a_hundred_ops_is_reduced_to_a_dozen(home, bench):
     assert (found["cause"], found["first_diverging_pass"]) == ("compiler-bug", "canonicalize")
 
 
-def script_passes(text, tools, folder):
-    path = f"{Path(tools.opt).parent}:/usr/bin:/bin"
-    environment = {"PATH": path, "TMPDIR": str(folder)}
-    return (
-        subprocess.run(["sh"], input=text, text=True, env=environment, check=False).returncode == 0
-    )
-
-
-def lit_passes(text, tools, folder):
-    (folder / "test.mlir").write_text(text)
-    substitutions = [(f"%{name}", path) for name, path in tools.libraries.items()]
-    substitutions += [("mlir-cpu-runner", tools.runner), ("mlir-opt", tools.opt)]
-    substitutions += [("FileCheck", tool("FileCheck-22"))]
-    (folder / "lit.cfg.py").write_text(
-        "import lit.formats\n"
-        "config.name, config.suffixes, config.test_format = 'a', ['.mlir'], lit.formats.ShTest()\n"
-        f"config.substitutions = {substitutions}\n"
-        f"config.environment['LD_LIBRARY_PATH'] = {os.pathsep.join(tools.library_dirs)!r}\n"
-    )
-    lit = Path(sys.executable).parent / "lit"
-    said = subprocess.run(
-        [lit, "-v", folder / "test.mlir"], capture_output=True, text=True, check=False
-    ).stdout
-    assert "PASS: " in said or "FileCheck-22" in said, said
-    return "PASS: " in said
-
-
 def test_exports_fail_on_an_affected_toolchain_pass_on_a_fixed_one_and_import_again(
     home, bench, tmp_path
 ):
@@ -69,3 +38,11 @@ def test_exports_fail_on_an_affected_toolchain_pass_on_a_fixed_one_and_import_ag
         rows = home.json("run", home.ingest(text), "--toolchain", AFFECTED, "--toolchain", FIXED)
         assert [row["verdict"] for row in rows] == ["diverges", "agrees"]
     assert not list(tmp_path.rglob("gone"))
+
+
+def test_a_lit_test_that_could_not_fail_is_refused_with_the_reason(home, bench):
+    bench()
+    case = home.ingest(example(3).read_text())
+    done = home.call("export", case, "--toolchain", FIXED, "--format", "lit")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "Nothing says which output is right" in done.stderr

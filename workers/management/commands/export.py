@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from dashboard.domain.export import FORMATS
+from dashboard.domain.formats import FORMATS
 from dashboard.services.exports import export_of
 from workers.jobs.explain import explained
 from workers.management import on_one_cell
