@@ -1,7 +1,7 @@
 """A program and pipelines that show a bug, reduced or not, with what they print."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from dashboard.domain.case import Checks
@@ -38,7 +38,8 @@ class Reproducer:
     right_output: str | None  # None where nothing says what is right
     ir_before: str = ""  # the first diverging pass
     ir_after: str = ""
-    right_is_quoted: bool = False  # a person wrote it down, so its layout is not the runner's
+    # A person wrote it down, so its layout is not the runner's.
+    right_is_quoted: bool = field(default=False, kw_only=True)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

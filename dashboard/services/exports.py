@@ -78,18 +78,14 @@ def _explained_elsewhere(verdict: Verdict) -> list[Explanation]:
 
 
 def _cells(verdict: Verdict) -> list[Cell]:
-    """Lists the revision's cells, oldest toolchain first. Local builds mean nothing to a reader."""
+    """Lists the revision's cells on the tracked history, the oldest toolchain first."""
     cells = Cell.objects.filter(
         case=verdict.revision.case_id,
         verdict__revision=verdict.revision_id,
-        toolchain__in=Toolchain.objects.listed(),
+        toolchain__in=Toolchain.objects.listed().filter(is_beside=False),
     )
     rows = cells.select_related("toolchain").defer("toolchain__manifest", "toolchain__build_log")
-    return list(
-        rows.exclude(toolchain__spec__startswith=Source.PATH).order_by(
-            "toolchain__rank", "toolchain__spec"
-        )
-    )
+    return list(rows.order_by("toolchain__rank", "toolchain__spec"))
 
 
 def _known(
@@ -143,7 +139,7 @@ def _evidence(verdict: Verdict, explanation: Explanation, *, is_reduced: bool) -
             continue
         if not is_reduced or item["kind"] in _HOLDS_WHEN_REDUCED:
             yield item["text"]
-        elif explanation.cause != Cause.COMPILER_BUG or item["kind"] == "not-covered":
+        else:
             yield f"In the unreduced program: {item['text']}"
 
 

@@ -1,12 +1,15 @@
 """Exports from the page, run as their readers would run them."""
 
-import pytest
+from dataclasses import replace
 
-from dashboard.models import Reduction
+import pytest
+from django.utils import timezone
+
+from dashboard.models import Bisection, Commit, Reduction
 from dashboard.reports.reader import read_report
 from dashboard.services import explanations
 from tests.exported import PASSES
-from tests.support import example, main, report
+from tests.support import example, main, report, tool
 
 pytestmark = pytest.mark.once
 AFFECTED, FIXED = "debian:19", "debian:22"
@@ -174,3 +177,33 @@ def test_a_reduced_export_keeps_the_evidence_of_undefined_behaviour(judged, expo
         assert_imports_again(exported, verdict)
     assert labels(export(verdict, "markdown")) == ["Run:"]
     assert "program-ub, as found on debian:22" in export(judged(text, AFFECTED), "markdown")
+
+
+def test_the_commit_that_fixed_a_case_is_named_unless_it_is_still_wrong(judged, export):
+    verdict = judged(LOOSE, AFFECTED)
+    commit = Commit.objects.create(hash="ab12" * 10, date=timezone.now())
+    fix = Bisection.objects.create(
+        revision=verdict.revision, find="fix", state="done", outcome="culprit"
+    )
+    fix.commits.add(commit)
+    assert "Fixed by" not in export(verdict, "markdown")
+    judged(LOOSE, FIXED)
+    assert f"Fixed by {commit.hash}" in export(verdict, "markdown")
+    assert not read_report(export(verdict, "markdown").encode()).commit
+    Bisection.objects.update(state="rejected")
+    assert "Fixed by" not in export(verdict, "markdown")
+
+
+def test_a_program_that_prints_for_ever_gives_exports_that_end(judged, export, bench, tmp_path):
+    body = "cf.br ^a\n^a:\n%c = arith.constant 1 : i32\nvector.print %c : i32\ncf.br ^a\n^b:"
+    verdict = judged(report(main(body), ""), FIXED)
+    assert verdict.kind == "hangs"
+    for form in ("markdown", *PASSES):
+        assert_imports_again(export(verdict, form), verdict)
+    assert "| timeout 20 mlir-runner" in export(verdict, "lit")
+    assert not PASSES["script"](export(verdict, "script"), bench().toolchain.tools, tmp_path)
+
+
+def test_a_script_finds_libraries_that_have_only_a_versioned_name(judged, export, bench, tmp_path):
+    packaged = replace(bench().toolchain.tools, opt=tool("/usr/lib/llvm-22/bin/mlir-opt"))
+    assert PASSES["script"](export(judged(LOOSE, AFFECTED), "script"), packaged, tmp_path)

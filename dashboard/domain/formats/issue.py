@@ -7,6 +7,7 @@ from dashboard.domain.formats.running import check_command, own_check_lines
 from dashboard.domain.reproducer import VARIES, Shown
 
 MAX_IR_LINES = 200
+_CHARACTERS_BEFORE_A_FAILURE = 500
 
 
 def markdown(export: Export) -> str:
@@ -36,6 +37,8 @@ def _side(export: Export, side: Shown) -> list[str]:
     right = export.reproducer.right_output
     if side.remark == VARIES and right is not None and side.prints(right):
         output = ""  # a run that happened to go well
+    if side.fails and len(output) > _CHARACTERS_BEFORE_A_FAILURE:  # it may print for ever
+        output = f"{output[:_CHARACTERS_BEFORE_A_FAILURE]}\n..."
     blocks = [_fenced(f"$ {command}\n{output}", "console")]
     if side.checks:
         blocks.append(
