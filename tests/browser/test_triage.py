@@ -31,6 +31,7 @@ def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fa
         page.get_by_role("group", name="Changes").get_by_role(
             "link", name="counting a mask"
         ).click()
+        page.locator(".tabs").get_by_role("link", name="debian:19").click()
         page.locator(".strip .first").click()
         expect(page.locator("#step-diff .removed").first).to_be_visible()
         page.locator("#triage summary").click()

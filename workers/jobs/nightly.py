@@ -114,15 +114,15 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
 def _confirmed(
     earlier: Before, tonight: Verdict, bench: ToolchainBench, context: Context
 ) -> tuple[Before, Verdict]:
-    """Checks a change, so that it is reported only if neither the machine, our rules nor luck made it."""
+    """Checks a change, so that none is reported that the machine, our rules or luck made."""
     if earlier.testable is None or watching.change_of(earlier, tonight) not in IN_VERDICTS:
         return earlier, tonight
     context.progress(f"Confirming the change in case {tonight.revision.case_id}")
     if earlier.testable.machine != tonight.machine:
         tonight = _here(tonight, context) or tonight
         earlier = replace(earlier, testable=_here(earlier.testable, context))
-    elif earlier.testable.is_outdated and _is_still_there(earlier.testable):
-        earlier = replace(earlier, testable=_again(earlier.testable, context))
+    elif (old := earlier.testable) and old.is_outdated and _is_still_there(old):
+        earlier = replace(earlier, testable=_again(old, context))
     before = earlier.testable
     if before and before.misbehaves:
         tonight = _repeated(tonight, before, bench)
