@@ -99,6 +99,10 @@ def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
             _conclude(stretch, step, context)
             return None
         toolchain = toolchains.of_commit(stretch.commit_to_probe(step.index))
+        if toolchain.state == Toolchain.State.BROKEN and toolchain.jobs.filter(bisection=bisection):
+            # The build worker has just said so, and its compiler need not be this process's.
+            bisections.record_probe(stretch, step, toolchain, Tally(skip=toolchain.error), None)
+            continue
         if not is_at_hand(toolchain):
             return toolchain
         context.progress(f"Running {toolchain.label} {step.runs} times, to {step.purpose}")

@@ -62,15 +62,14 @@ def on_branch(commit: Commit) -> Commit:
 
 
 def find_changes(first: int, last: Commit, progress: Progress) -> None:
-    """Learns which commits from place `first` to `last` change a build input."""
-    unknown = Commit.objects.filter(
-        position__gt=first, position__lte=last.place, changes_inputs=None
-    )
-    oldest, newest = unknown.order_by("position").first(), unknown.order_by("position").last()
-    if oldest and newest:
+    """Learns which commits from place `first` to `last` change a build input.
+
+    Git is asked each time, since what counts as an input can grow.
+    """
+    if first < last.place:
         progress("Finding the commits that change a build input")
-        before = Commit.objects.get(position=oldest.place - 1)
-        commits.record_changes(before, newest, mirror().changing_inputs(before.hash, newest.hash))
+        before = Commit.objects.get(position=first)
+        commits.record_changes(before, last, mirror().changing_inputs(before.hash, last.hash))
 
 
 def _find_branch_point(commit: Commit) -> None:

@@ -52,8 +52,8 @@ def install_here(toolchain: Toolchain, context: Context, bisection_id: int | Non
 def is_at_hand(toolchain: Toolchain) -> bool:
     """Says whether using it needs no build."""
     spec = _in_store(toolchain)
-    is_here = store().find(spec) is not None or store().known_failure(spec) is not None
-    return is_here or sharing.has(toolchain) or _is_broken_elsewhere(toolchain)
+    is_here = store().find(spec) or store().known_failure(spec, _builder().built_with())
+    return bool(is_here) or sharing.has(toolchain) or _is_broken_elsewhere(toolchain)
 
 
 def usable_toolchain(job: Job) -> Toolchain:
@@ -169,8 +169,16 @@ def _in_store(toolchain: Toolchain) -> Spec:
     For a build that is its inputs, recipe and flags.
     """
     if toolchain.is_built and _has_source(toolchain):
-        toolchains.record_inputs(toolchain, build_key(toolchain.parsed.name))
+        key = build_key(toolchain.parsed.name)
+        if key != toolchain.inputs and not _is_kept_under_former_key(toolchain):
+            toolchains.record_inputs(toolchain, key)
     return _stored_as(toolchain)
+
+
+def _is_kept_under_former_key(toolchain: Toolchain) -> bool:
+    if toolchain.inputs != _builder().former_key(toolchain.parsed.name):
+        return False
+    return store().folder(_stored_as(toolchain)).exists() or sharing.has(toolchain)
 
 
 def _stored_as(toolchain: Toolchain) -> Spec:
@@ -189,7 +197,9 @@ def _build(
         _builder().build(toolchain.parsed.name, target, context.progress, context.log)
         toolchain.build_seconds = time.monotonic() - started
 
-    return store().find(spec) or store().add(spec, fetch, box, context.progress)
+    return store().find(spec) or store().add(
+        spec, fetch, box, context.progress, _builder().built_with()
+    )
 
 
 def _this_home() -> str:
