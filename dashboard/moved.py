@@ -24,6 +24,7 @@ _MOVED = {
     "dashboard.domain.soundness": "workers.mlir.soundness",
     "dashboard.services.home:furnish": "dashboard.services.home:set_up",
     "dashboard.services.runs:request_thicker": "dashboard.services.runs:request_more_runs",
+    "dashboard.services.upstream:note_mismatches": "dashboard.services.watching:note_mismatches",
     "dashboard.services.verdicts:corrected": "dashboard.services.consequences:corrected",
     "dashboard.services.verdicts:is_too_thin": "dashboard.services.verdicts:needs_more_runs",
     "dashboard.services.verdicts:record": "dashboard.services.consequences:record",

@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db import models
@@ -7,6 +8,9 @@ from django.urls import reverse
 from dashboard.domain import case as case_data
 from dashboard.domain.triage import State
 from dashboard.models.pipelines import Pipeline
+
+if TYPE_CHECKING:
+    from dashboard.models.nightlies import Watch
 
 STATES = [(state.value, state.label) for state in State]
 
@@ -64,6 +68,11 @@ class Case(models.Model):
         assert self.revision
         self.revision.case = self
         return self.revision
+
+    @property
+    def watch(self) -> "Watch":
+        """What the nightlies last saw of it."""
+        return self.watch_set.latest("latest")
 
     @property
     def issue_url(self) -> str:

@@ -15,7 +15,7 @@ from dashboard.domain import rules
 from dashboard.domain.errors import InputError
 from dashboard.domain.reproducer import Reproducer
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
-from dashboard.services import cases, jobs, timeline
+from dashboard.services import cases, headlines, jobs, timeline
 
 MAX_DUPLICATES = 8
 SAME_PASS = "the same first diverging pass and ops"
@@ -96,7 +96,8 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
         )
         for at, s in enumerate(found.steps)
     )
-    if case.revision_id == verdict.revision_id:
+    speaks = case.explanation_id is None or headlines.speaks(verdict.toolchain)
+    if case.revision_id == verdict.revision_id and speaks:
         Case.objects.filter(pk=case.pk).update(explanation=explanation)
     where = found.first_diverging_pass and f", first diverging in {found.first_diverging_pass}"
     timeline.note(case, f"explained it on {verdict.toolchain.label}: {found.cause}{where}")

@@ -7,11 +7,9 @@ from django.db.models import F, Min
 from django.utils import timezone
 
 from dashboard.clients import github
-from dashboard.domain.change import upstream_mismatch
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.domain.progress import Progress
-from dashboard.domain.triage import State
-from dashboard.models import Case, Nightly, Report, Settings, Watch
+from dashboard.models import Case, Report, Settings
 from dashboard.reports.flow import Problem
 from dashboard.services import reports
 
@@ -30,18 +28,6 @@ def refresh(progress: Progress) -> list[str]:
     except (InputError, PlatformError) as error:
         notes.append(f"Not all GitHub issues were refreshed. {error}")
     return notes
-
-
-def note_mismatches(nightly: Nightly) -> None:
-    watches = Watch.objects.filter(case__watched=True, latest__revision=F("case__revision"))
-    watches = watches.exclude(case__state__in=(State.INVALID, State.DUPLICATE))
-    for watch in watches.exclude(case__issue_state="").select_related("case", "latest").iterator():
-        kind = upstream_mismatch(watch.case.issue_state, watch.latest.seen) or ""
-        is_news = kind != watch.mismatch
-        if kind:
-            nightly.changes.create(case=watch.case, kind=kind, is_news=is_news, after=watch.latest)
-        if is_news:
-            Watch.objects.filter(pk=watch.pk).update(mismatch=kind)
 
 
 def _import(query: str, progress: Progress) -> int:

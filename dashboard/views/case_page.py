@@ -74,7 +74,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         and not any(tab.toolchain.spec.startswith(f"commit:{case.commit}") for tab in tabs),
         "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
-        "revisions": range(case.current.number, 0, -1),
+        "revisions": case.revisions.order_by("-number").values_list("number", flat=True),
         **triage.panel(request, case, standings),
         **explanations.panel(verdict_shown),
         **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),

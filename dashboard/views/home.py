@@ -18,8 +18,9 @@ SHOWN = 10
 
 def home(request: HttpRequest) -> HttpResponse:
     live = Live(request, Job.objects.all())
-    if live.is_unchanged:
+    if live.is_unchanged and live.is_active:
         return unchanged()
+    live.is_active |= Nightly.objects.filter(ended=None).exists()  # it has no job between steps
     seen = timeline.newest()
     nightlies = list(
         Nightly.objects.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")[:2]

@@ -166,6 +166,8 @@ def pin(request: HttpRequest, pk: int) -> HttpResponse:
         )
         if match_stated(text := readable(data), data) is not Match.SAME:
             raise InputError("That output is not text, so it cannot be pinned.")
+        if not text.strip():
+            raise InputError("That output is empty, so it cannot be pinned.")
     case = cases.pin_expected(case, text, number_in(request.POST.get("based_on")), user_of(request))
     runs.request(case, user=user_of(request))
     return redirect(case)

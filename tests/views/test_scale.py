@@ -11,7 +11,7 @@ from dashboard.services import runs
 from dashboard.views.diff import MAX_ROWS, side_by_side
 from tests.support import example, main, report
 
-QUERIES = {"/": 23, "/cases/": 14, "/cases/{}/": 30, "/matrix/": 11}
+QUERIES = {"/": 24, "/cases/": 14, "/cases/{}/": 31, "/matrix/": 11}
 
 
 @pytest.fixture
