@@ -1,0 +1,1 @@
+"""Our own interpreter of MLIR. It says what a program means, with no help from a pass."""

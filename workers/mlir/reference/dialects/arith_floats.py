@@ -1,0 +1,236 @@
+"""The arith dialect: floats, and conversions to and from them."""
+
+import math
+import operator
+from collections.abc import Callable
+
+from workers.mlir.reference.floats import Float, Inexact, NaN, divide, error_of, inexact, span
+from workers.mlir.reference.node import Node
+from workers.mlir.reference.stops import UnsupportedError
+from workers.mlir.reference.table import Function, elementwise
+from workers.mlir.reference.types import Type
+from workers.mlir.reference.values import Taint, Value, brief
+
+PREDICATES = [
+    "false",
+    "oeq",
+    "ogt",
+    "oge",
+    "olt",
+    "ole",
+    "one",
+    "ord",
+    "ueq",
+    "ugt",
+    "uge",
+    "ult",
+    "ule",
+    "une",
+    "uno",
+    "true",
+]
+_DIRECTED = {1: "downward", 2: "upward", 3: "toward_zero", 4: "to_nearest_away"}
+
+
+def fast_math(op: Node) -> set[str]:
+    flags = set(op.get("fastmath", op.get("fastmathFlags", "none")).replace(",", " ").split())
+    every = {"reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"}
+    return every if "fast" in flags else flags - {"none"}
+
+
+def promised(op: Node, function: Function) -> Function:
+    """Holds a function's operands and result to the op's `nnan` and `ninf`, and heeds `nsz`."""
+    flags = fast_math(op)
+    tests = [(f, test) for f, test in (("nnan", math.isnan), ("ninf", math.isinf)) if f in flags]
+
+    def checked(*operands: Value) -> Value:
+        if "nsz" in flags:
+            operands = tuple(map(_of_either_sign, operands))
+        result = function(*operands)
+        for flag, test in tests:
+            if any(isinstance(value, float) and test(value) for value in (*operands, result)):
+                given = " and ".join(map(brief, operands))
+                return op.poison(f"is marked {flag}, and gives {brief(result)} for {given}")
+        return _of_either_sign(result) if "nsz" in flags else result
+
+    return checked if tests or "nsz" in flags else function
+
+
+def _of_either_sign(value: Value) -> Value:
+    return inexact(value, 0) if type(value) is float and value == 0 else value
+
+
+def arithmetic(op: Node, exact: Callable[[float, float], float], loose: Function) -> Function:
+    """Returns a binary op's function. It is `loose` where the op may be regrouped or fused."""
+    of, machine = op.result.float, op.machine
+    rounded, is_loose = of.round, bool(fast_math(op) & {"reassoc", "contract", "arcp"})
+
+    def compute(a: float, b: float) -> Value:
+        if is_loose or machine.is_unordered:
+            machine.spend(4)
+            return loose(a, b)
+        if type(a) is float is type(b):
+            return rounded(exact(a, b))
+        machine.spend(10)
+        return of.apply(exact, a, b)
+
+    return promised(op, compute)
+
+
+@elementwise("arith.addf", "fastmath")
+def add(op: Node) -> Function:
+    return arithmetic(op, operator.add, op.result.float.add_in_any_order)
+
+
+@elementwise("arith.subf", "fastmath")
+def subtract(op: Node) -> Function:
+    of = op.result.float
+    return arithmetic(op, operator.sub, lambda a, b: of.add_in_any_order(a, negated(of, b)))
+
+
+@elementwise("arith.mulf", "fastmath")
+def multiply(op: Node) -> Function:
+    return arithmetic(op, operator.mul, op.result.float.multiply_loosely)
+
+
+@elementwise("arith.divf", "fastmath")
+def quotient(op: Node) -> Function:
+    ulps = 2 * bool(fast_math(op) & {"arcp", "reassoc"})
+    return arithmetic(op, divide, lambda a, b: op.result.float.apply(divide, a, b, ulps=ulps))
+
+
+@elementwise("arith.remf", "fastmath", cost=3)
+def remainder(op: Node) -> Function:
+    def exact(a: float, b: float) -> float:
+        return math.fmod(a, b) if b and math.isfinite(a) else math.nan
+
+    return promised(op, lambda a, b: op.result.float.apply(exact, a, b))
+
+
+def negated(of: Float, value: float) -> float:
+    if isinstance(value, NaN):
+        return of.from_bits(value.bits ^ 1 << of.width - 1)
+    return inexact(-value, value.error) if isinstance(value, Inexact) else of.round(-value)
+
+
+@elementwise("arith.negf", "fastmath")
+def negate(op: Node) -> Function:
+    return promised(op, lambda a: negated(op.result.float, a))
+
+
+def extreme(of: Float, choose: Function, ignores_nan: bool) -> Callable[[float, float], float]:
+    """Returns `max` or `min` of floats. One that ignores a NaN may give either of two zeros."""
+
+    def exact(a: float, b: float) -> float:
+        if math.isnan(a) or math.isnan(b):
+            return (b if math.isnan(a) else a) if ignores_nan else math.nan
+        return float(choose(a, b, key=lambda x: (x, math.copysign(1, x))))
+
+    def compute(a: float, b: float) -> float:
+        result = of.apply(exact, a, b)
+        are_both_zeros = a == 0 == b and math.copysign(1, a) != math.copysign(1, b)
+        return inexact(result, error_of(result)) if ignores_nan and are_both_zeros else result
+
+    return compute
+
+
+@elementwise("arith.maximumf arith.minimumf arith.maxnumf arith.minnumf", "fastmath", cost=4)
+def _extreme(op: Node) -> Function:
+    return promised(
+        op, extreme(op.result.float, max if "max" in op.name else min, "num" in op.name)
+    )
+
+
+def comparing(op: Node, predicate: str) -> Function:
+    holds = getattr(operator, predicate[1:], None)
+
+    def compare(a: float, b: float) -> int:
+        if predicate in ("true", "false"):
+            return -(predicate == "true")
+        if holds or math.inf in (error_of(a), error_of(b)):
+            op.compare(a, b)
+        if math.isnan(a) or math.isnan(b):
+            return -predicate.startswith("u")
+        return -bool(holds(a, b) if holds else predicate == "ord")
+
+    return promised(op, compare)
+
+
+@elementwise("arith.cmpf", "predicate fastmath", cost=2)
+def _compare(op: Node) -> Function:
+    return comparing(op, PREDICATES[op.get("predicate")])
+
+
+@elementwise("arith.extf arith.truncf", "fastmath roundingmode", cost=2)
+def resize(op: Node) -> Function:
+    of, mode = op.result.float, _DIRECTED.get(op.get("roundingmode", 0))
+    if mode and of.round(math.inf) != math.inf:
+        raise UnsupportedError(f"rounds {mode} to {of}, which has no infinity")
+
+    def directed(a: float) -> float:
+        if not math.isfinite(a):
+            return a
+        is_away = {"downward": a < 0, "upward": a > 0}.get(mode or "", False)
+        steps = abs(a) / of.ulp(a)
+        whole = (
+            math.ceil(steps) if is_away else math.floor(steps + 0.5 * (mode == "to_nearest_away"))
+        )
+        size = whole * of.ulp(a)
+        return math.copysign(
+            size if is_away or mode == "to_nearest_away" else min(size, of.largest), a
+        )
+
+    return promised(op, lambda a: of.apply(directed if mode else float, a))
+
+
+@elementwise("arith.sitofp arith.uitofp", "nonNeg", cost=2)
+def to_float(op: Node) -> Function:
+    mask = op.operand_types[0].integer.mask if "uitofp" in op.name else -1
+
+    def convert(a: int) -> Value:
+        if a < 0 and op.get("nonNeg"):
+            return op.poison(f"is marked nneg, and is given {a}")
+        return op.result.float.exactly(a & mask)
+
+    return convert
+
+
+@elementwise("arith.fptosi arith.fptoui", cost=2)
+def to_integer(op: Node) -> Function:
+    of = op.result.integer
+    low, high = (0, of.mask) if "fptoui" in op.name else (of.lowest, of.highest)
+
+    def exact(a: float) -> int | None:
+        return of.wrap(int(a)) if math.isfinite(a) and low <= int(a) <= high else None
+
+    def convert(a: float) -> Value:
+        result = op.decide(exact, a)
+        if result is None:
+            return op.poison(f"converts {brief(a)}, which an {of} cannot hold")
+        return result
+
+    return convert
+
+
+def bits_of(op: Node, value: Value, of: Type) -> Value:
+    """Returns a scalar's bits, unsigned, or what stands for them where they are left open."""
+    if not of.is_float:
+        return of.integer.unsigned(value)
+    if isinstance(value, Inexact) and str(span(value)[0]) != str(span(value)[1]):
+        op.machine.leave_open(op)
+    bits = of.float.to_bits(value)
+    return op.poison("takes the bits of a computed NaN", Taint.OPEN) if bits is None else bits
+
+
+def from_bits(bits: Value, of: Type) -> Value:
+    if type(bits) is not int:
+        return bits
+    return of.float.from_bits(bits) if of.is_float else of.integer.wrap(bits)
+
+
+@elementwise("arith.bitcast", cost=4)
+def bitcast(op: Node) -> Function:
+    source, target = op.operand_types[0].element, op.result.element
+    if op.result.text.startswith("memref"):
+        raise UnsupportedError("is not known on memrefs")
+    return lambda a: a if source == target else from_bits(bits_of(op, a, source), target)

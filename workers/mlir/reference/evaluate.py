@@ -1,0 +1,67 @@
+"""Runs a program as the runner would."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dashboard.domain.evaluation import Evaluation, Outcome
+from dashboard.domain.pipeline import Runner
+from workers.mlir.ir import Op
+from workers.mlir.reference import dialects  # noqa: F401 - it fills the table
+from workers.mlir.reference.machine import MAX_STEPS, Machine
+from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
+from workers.mlir.reference.values import Value, known
+
+
+@dataclass(frozen=True)
+class Finding:
+    evaluation: Evaluation
+    stop: StopError | None = None
+
+
+def evaluate(
+    module: Op, runner: Runner, steps: int = MAX_STEPS, check: Callable[[], None] = lambda: None
+) -> Finding:
+    machine = Machine(module, steps, check)
+    try:
+        _print_result(machine, runner, run(machine, runner.entry, []))
+    except StopError as stop:
+        return Finding(Evaluation(stop.outcome, reason=stop.reason), stop)
+    printed, low, high = machine.printout.outputs()
+    reason = "The program is defined."
+    if machine.open_at:
+        reason += (
+            f" Other outputs may be right too: open last bits can sway {machine.open_at.place}."
+        )
+    elif low != high:
+        reason += " The last digits of some floats are left open."
+    bounds = (low, high) if low != high else None
+    return Finding(Evaluation(Outcome.DEFINED, printed, reason, bounds, bool(machine.open_at)))
+
+
+def run(machine: Machine, name: str, arguments: list[Value]) -> list[Value]:
+    """Calls a function from outside. It returns the results, or raises a `StopError`."""
+    function = machine.symbols.get(name)
+    if not (function and function.blocks and len(function.blocks[0].arguments) == len(arguments)):
+        raise UnsupportedError(f"has no function @{name} that can be its entry")
+    try:
+        with np.errstate(all="ignore"):
+            return machine.call(name, arguments)
+    except RecursionError:
+        raise TooLongError("nests its calls and regions too deeply") from None
+
+
+def _print_result(machine: Machine, runner: Runner, results: list[Value]) -> None:
+    if runner.result_type == "void":
+        return
+    kinds = [type(known(result, "returns")) for result in results]
+    if len(kinds) != 1 or issubclass(kinds[0], float) != (runner.result_type == "f32"):
+        raise UnsupportedError(f"does not return the {runner.result_type} that the runner expects")
+    later = machine.printout.unfinished_line()
+    if runner.result_type == "f32":
+        machine.printout.number(results[0], "e")
+    else:
+        machine.printout.text(str(results[0]))
+    machine.printout.text("\n")
+    machine.printout.extend(later)

@@ -1,0 +1,238 @@
+"""Floats of every format, bit for bit, and how far off one may be where its last bits are open."""
+
+import math
+from collections.abc import Callable, Iterator
+from ctypes import c_float
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from workers.mlir.reference.stops import UnsupportedError
+from workers.mlir.reference.types import SCALARS, Type
+
+Number = float  # inside a type, `float` is a property
+
+
+class Inexact(float):
+    """The result of one permitted way to compute something. Any other is within `error` of it.
+
+    Its sign is open too, if it is zero.
+    """
+
+    __slots__ = ("error",)
+    error: float
+
+
+class _Sum(Inexact):
+    """A sum whose terms may be added in any order."""
+
+    __slots__ = ("carried", "count", "grain", "magnitude")
+    carried: float  # the terms' own errors
+    count: int
+    grain: float  # every term is a multiple of it
+    magnitude: float  # of all terms together
+
+
+class NaN(float):
+    """A NaN whose bits are known. A plain one came from arithmetic, which leaves them open."""
+
+    __slots__ = ("bits",)
+    bits: int
+
+
+def inexact(value: float, error: float) -> Inexact:
+    made = Inexact(value)
+    made.error = math.inf if math.isnan(error) else error
+    return made
+
+
+def error_of(value: float) -> float:
+    return value.error if isinstance(value, Inexact) else 0.0
+
+
+def span(value: float) -> tuple[float, float]:
+    """Returns the least and the most that a value may be."""
+    if not isinstance(value, Inexact):
+        return value, value
+    if value.error == math.inf:
+        return -math.inf, math.inf
+    return -(value.error - value), value + value.error  # written so that a zero spans both signs
+
+
+def corners(*values: float) -> Iterator[tuple[float, ...]]:
+    """Yields the extremes that the values may take together, and zeros that lie between."""
+
+    def extremes(value: float) -> tuple[float, ...]:
+        low, high = span(value)
+        if not isinstance(value, Inexact):
+            return (value,)
+        return (low, high, -0.0, 0.0) if low <= 0 <= high else (low, high)
+
+    return product(*map(extremes, values))
+
+
+def divide(a: float, b: float) -> float:
+    """Divides as IEEE 754 does, where Python would raise."""
+    if b:
+        return a / b
+    return math.copysign(math.inf, b) * a
+
+
+@dataclass(frozen=True)
+class Float(Type):
+    dtype: Any
+
+    @cached_property
+    def _limits(self) -> Any:
+        return ml_dtypes.finfo(self.dtype)  # type: ignore[no-untyped-call]
+
+    @cached_property
+    def width(self) -> int:
+        return int(self._limits.bits)
+
+    @cached_property
+    def precision(self) -> int:
+        return int(self._limits.nmant) + 1
+
+    @cached_property
+    def largest(self) -> Number:
+        return Number(self._limits.max)
+
+    @cached_property
+    def round(self) -> Callable[[Number], Number]:
+        """The function that rounds a double to this format, to nearest and ties to even."""
+        if self.text == "f64":
+            return Number
+        return (lambda x: c_float(x).value) if self.text == "f32" else self._round
+
+    def _round(self, x: Number) -> Number:
+        if self.precision == 1:
+            raise UnsupportedError(f"rounds to {self}, which has no one way to do so")
+        if math.isfinite(x):  # by hand, since the library would round twice, through f32
+            step = self.ulp(x)
+            x = math.copysign(round(x / step) * step, x)
+        return Number(self.dtype(x))
+
+    def exactly(self, number: int | Fraction) -> Number:
+        """Rounds an exact number, and only once."""
+        try:
+            near = Number(number)
+        except OverflowError:
+            return self.round(math.inf if number > 0 else -math.inf)
+        if self.width < 64 and near != number and not int(near / math.ulp(near)) & 1:
+            near = math.nextafter(near, math.inf if number > near else -math.inf)  # to odd
+        return self.round(near)
+
+    def ulp(self, x: Number) -> Number:
+        least = int(self._limits.minexp) + 1
+        return math.ldexp(1, (max(math.frexp(x)[1], least) if x else least) - self.precision)
+
+    def from_bits(self, bits: int) -> Number:
+        bits &= (1 << self.width) - 1
+        value = Number(np.array(bits, self._word).view(self.dtype))
+        if not math.isnan(value):
+            return value
+        nan = NaN(math.copysign(math.nan, -(bits >> self.width - 1)))
+        nan.bits = bits
+        return nan
+
+    def to_bits(self, value: Number) -> int | None:
+        """Returns a value's bits, unsigned. None for a NaN whose bits are open."""
+        if math.isnan(value):
+            return value.bits if isinstance(value, NaN) else None
+        return int(np.array(value, self.dtype).view(self._word))
+
+    @property
+    def _word(self) -> str:
+        return f"u{np.dtype(self.dtype).itemsize}"
+
+    def apply(self, function: Callable[..., Number], *operands: Number, ulps: Number = 0) -> Number:
+        """Computes a function, and rounds. With `ulps`, the result may be so far off.
+
+        The function must not raise. How far off the operands may be is carried over.
+        """
+        result = self.round(function(*operands))
+        is_inexact = any(isinstance(operand, Inexact) for operand in operands)
+        if not is_inexact and not (ulps and math.isfinite(result)):
+            return result
+        error = 0.0
+        for corner in corners(*operands) if is_inexact else ():
+            other = self.round(function(*corner))
+            if other != result and not (math.isnan(other) and math.isnan(result)):
+                distance = abs(other - result)
+                error = max(error, distance if math.isfinite(distance) else math.inf)
+        if math.isfinite(result):
+            return inexact(result, error + (ulps + bool(error)) * self.ulp(result))
+        return inexact(result, error) if error else result
+
+    def add_in_any_order(self, a: Number, b: Number) -> Number:
+        """Adds two terms, or partial sums, of a sum whose order is open."""
+        result = self.round(a + b)
+        if not (math.isfinite(a) and math.isfinite(b)):
+            return inexact(result, math.inf) if math.inf in (error_of(a), error_of(b)) else result
+        total, a, b = _Sum(result), _as_sum(a), _as_sum(b)
+        total.carried, total.count = a.carried + b.carried, a.count + b.count
+        total.grain, total.magnitude = min(a.grain, b.grain), a.magnitude + b.magnitude
+        total.error = total.carried
+        if total.magnitude > self.largest:
+            total.error = math.inf
+        elif total.carried or total.magnitude >= total.grain * 2**self.precision:
+            total.error += total.count * self.ulp(total.magnitude)  # some order may round
+        return total
+
+    def multiply_loosely(self, a: Number, b: Number) -> Number:
+        """Multiplies, where the product may be fused with a sum or regrouped with others."""
+        result = self.round(a * b)
+        carried = abs(a) * error_of(b) + abs(b) * error_of(a) + error_of(a) * error_of(b)
+        if not (math.isfinite(a) and math.isfinite(b)):
+            return self.apply(lambda x, y: x * y, a, b)
+        if not math.isfinite(result):
+            return inexact(result, math.inf)
+        is_exact = result == a * b if self.width < 64 else Fraction(a) * Fraction(b) == result
+        return result if is_exact and not carried else inexact(result, carried + self.ulp(result))
+
+    def fused(self, a: Number, b: Number, c: Number) -> Number:
+        """Computes a × b + c with one rounding."""
+
+        def exact(x: Number, y: Number, z: Number) -> Number:
+            if not (math.isfinite(x) and math.isfinite(y)):
+                return x * y + z
+            if not math.isfinite(z):
+                return z
+            total = Fraction(x) * Fraction(y) + Fraction(z)
+            return self.exactly(total) if total else x * y + z
+
+        return self.apply(exact, a, b, c)
+
+
+def _as_sum(term: float) -> _Sum:
+    if isinstance(term, _Sum):
+        return term
+    numerator, denominator = term.as_integer_ratio()
+    made = _Sum(term)
+    made.carried, made.count, made.magnitude = error_of(term), 1, abs(term)
+    made.grain = (numerator & -numerator) / denominator if term else math.inf
+    return made
+
+
+_DTYPES = {
+    "f64": np.float64,
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    **{
+        f"f{width}{name}": getattr(ml_dtypes, f"float{width}_{name.lower()}")
+        for width, names in (
+            (8, "E5M2 E4M3 E3M4 E4M3FN E5M2FNUZ E4M3FNUZ E4M3B11FNUZ E8M0FNU"),
+            (6, "E2M3FN E3M2FN"),
+            (4, "E2M1FN"),
+        )
+        for name in names.split()
+    },
+}
+SCALARS.update({name: Float(name, dtype) for name, dtype in _DTYPES.items()})

@@ -1,0 +1,196 @@
+"""Runs regions, op by op, within limits."""
+
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workers.mlir.ir import Block, Op
+from workers.mlir.reference.node import COPIES_A_STEP, Node
+from workers.mlir.reference.printout import Printout
+from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
+from workers.mlir.reference.table import RUNTIME
+from workers.mlir.reference.values import Value, brief
+
+if TYPE_CHECKING:
+    from workers.mlir.reference.memory import Buffer, Race
+
+MAX_STEPS = 3_000_000
+MAX_SECONDS = 8  # of CPU time, should some op's steps be dearer than they are counted
+MAX_CALL_DEPTH = 100
+_LOOK_UP_EVERY = 20_000  # steps
+_OUR_FAULTS = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
+
+_Frame = dict[str, Value]
+_Step = Callable[[_Frame], None]
+
+
+class Machine:
+    """One run of one module. `check` is called now and then, and may raise to stop it."""
+
+    def __init__(
+        self, module: Op, steps: int = MAX_STEPS, check: Callable[[], None] = lambda: None
+    ) -> None:
+        self.symbols = {op.symbol: op for block in module.blocks for op in block.ops if op.symbol}
+        self.resources = module.resources
+        self.printout = Printout()
+        self.frame: _Frame = {}
+        self.globals: dict[str, Value] = {}
+        self.stack: list[Buffer] = []  # what `alloca` has given, and is still alive
+        self.race: Race | None = None  # of the innermost parallel loop
+        self.is_unordered = False  # inside a reduction, whose order is open
+        self.open_at: Op | None = None  # the first op that open last bits could have swayed
+        self._functions: dict[str, Region] = {}
+        self._depth, self._limit, self._check = 0, steps, check
+        self._spent, self._look_up_at, self._started = 0, 0, time.thread_time()
+
+    def region(self, blocks: list[Block]) -> "Region":
+        return Region(self, blocks)
+
+    def call(
+        self, name: str, arguments: Sequence[Value], caller: Node | None = None
+    ) -> list[Value]:
+        function = self.symbols.get(name)
+        if function is None or not function.blocks:
+            runtime = RUNTIME.get(name.removeprefix("_mlir_ciface_"))
+            if runtime is None or caller is None:
+                raise UnsupportedError(f"calls @{name}, which has no body")
+            return list(runtime(caller, *arguments) or ())
+        if self._depth == MAX_CALL_DEPTH:
+            raise TooLongError(f"is more than {MAX_CALL_DEPTH} calls deep, which is the limit")
+        if name not in self._functions:
+            self._functions[name] = self.region(function.regions[0])
+        outer = self.frame, self.is_unordered
+        self.frame, self.is_unordered, self._depth = {}, False, self._depth + 1
+        self.spend(4)
+        with self.stack_scope(function):
+            results = self._functions[name](*arguments)
+        (self.frame, self.is_unordered), self._depth = outer, self._depth - 1
+        return results
+
+    @contextmanager
+    def stack_scope(self, owner: Op) -> Iterator[None]:
+        """Frees, at its end, what was allocated on the stack inside it."""
+        height = len(self.stack)
+        yield
+        while len(self.stack) > height:
+            self.stack.pop().freed_by = owner
+
+    @contextmanager
+    def unordered(self, is_unordered: bool = True) -> Iterator[None]:
+        """Leaves the order of the float sums and products inside it open."""
+        outer, self.is_unordered = self.is_unordered, self.is_unordered or is_unordered
+        yield
+        self.is_unordered = outer
+
+    def leave_open(self, node: Node) -> None:
+        self.open_at = self.open_at or node.op
+
+    def spend(self, steps: int) -> None:
+        self._spent += steps
+        if self._spent > self._look_up_at:
+            self._look_up_at = min(self._spent + _LOOK_UP_EVERY, self._limit)
+            self._check()
+            if self._spent > self._limit:
+                raise TooLongError(f"is past {self._limit:,} steps, which is the limit")
+            if time.thread_time() - self._started > MAX_SECONDS:
+                raise TooLongError(f"is past {MAX_SECONDS} s, which is the limit")
+
+
+class Region:
+    """Call it with its entry's arguments, to get the operands of the op that leaves it."""
+
+    def __init__(self, machine: Machine, blocks: list[Block]) -> None:
+        self.machine, self.blocks = machine, blocks
+        self._ready = {block.label: _Block(machine, block) for block in blocks}
+        self._entry = next(iter(self._ready.values()), None)
+
+    @property
+    def terminator(self) -> Node:
+        """The last op of its entry block, for those that have regions of their own."""
+        assert self._entry
+        return self._entry.nodes[-1]
+
+    def __call__(self, *arguments: Value) -> list[Value]:
+        block, frame, spend = self._entry, self.machine.frame, self.machine.spend
+        while block:
+            frame.update(zip(block.arguments, arguments, strict=True))
+            steps, cost = block.steps
+            spend(cost)
+            try:
+                for node, step in steps:  # noqa: B007 - the node says where it stopped
+                    step(frame)
+                node = block.nodes[-1]
+                passed = [frame[name] for name in block.passed]
+                leave = node.function
+                if not block.successors:
+                    leave(*passed)
+                    return passed
+                which, arguments = leave(*passed)
+            except StopError as stop:
+                raise _placed(stop, node, frame) from None
+            except _OUR_FAULTS as error:
+                ours = UnsupportedError(f"is in a form that the reference cannot run ({error!r})")
+                raise _placed(ours, node, frame) from error
+            block = self._ready[block.successors[which]]
+        return []
+
+
+class _Block:
+    def __init__(self, machine: Machine, block: Block) -> None:
+        self._machine, self._ops = machine, block.ops
+        self.arguments = [value.name for value in block.arguments]
+        self.passed = [value.name for op in block.ops[-1:] for value in op.operands]
+        listed = re.match(r"\[(.*?)\]", block.ops[-1].head) if block.ops else None
+        self.successors = listed[1].split(", ") if listed else []
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return [Node(op, self._machine) for op in self._ops]
+
+    @cached_property
+    def steps(self) -> tuple[list[tuple[Node, _Step]], int]:
+        """Each op but the last, ready to run, and the cost of them all."""
+        steps = [(node, _step(node)) for node in self.nodes[:-1]]
+        return steps, 1 + sum(node.cost for node in self.nodes)
+
+
+def _step(node: Node) -> _Step:
+    try:
+        function = node.function
+    except (StopError, *_OUR_FAULTS):  # it counts only once the op is reached
+        return lambda _: node.function()
+    taken, given = ([v.name for v in values] for values in (node.op.operands, node.op.results))
+    arrays = [(n, of.shaped) for n, of in zip(given, node.result_types, strict=True) if of.is_array]
+
+    def any_op(frame: _Frame) -> None:
+        results = function(*[frame[name] for name in taken])
+        if given:
+            frame.update(zip(given, results if len(given) > 1 else [results], strict=True))
+        for name, of in arrays:
+            if not isinstance(frame[name], np.ndarray):  # NumPy's way with no dimensions, or poison
+                frame[name] = np.full(of.shape, frame[name], object)
+            if frame[name].dtype != object or not of.admits(frame[name].shape):
+                raise UnsupportedError(f"gives {list(frame[name].shape)} elements as {of}")
+            node.machine.spend(frame[name].size // COPIES_A_STEP)
+
+    def two_scalars(frame: _Frame) -> None:
+        frame[given[0]] = function(frame[taken[0]], frame[taken[1]])
+
+    def one_scalar(frame: _Frame) -> None:
+        frame[given[0]] = function(*[frame[name] for name in taken])
+
+    if arrays or len(given) != 1:
+        return any_op
+    return two_scalars if len(taken) == 2 else one_scalar
+
+
+def _placed(stop: StopError, node: Node, frame: _Frame) -> StopError:
+    if stop.op is None:
+        stop.op = node.op
+        stop.operands = ", ".join(brief(frame.get(value.name)) for value in node.op.operands[:8])
+    return stop

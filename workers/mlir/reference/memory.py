@@ -1,0 +1,174 @@
+"""Memory that knows its bounds, its views, and which elements are unwritten or freed."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from workers.mlir.ir import Op
+from workers.mlir.reference.machine import Machine
+from workers.mlir.reference.node import COPIES_A_STEP, Node
+from workers.mlir.reference.stops import UndefinedError
+from workers.mlir.reference.values import Array, Value, known
+
+
+class FreedError(UndefinedError):
+    def __init__(self, freed_by: Op) -> None:
+        super().__init__(f"uses memory that {freed_by.place} has freed")
+        self.freed_by = freed_by
+
+    @property
+    def culprit(self) -> Op | None:
+        return self.freed_by if "dealloc" in self.freed_by.name else self.op
+
+
+@dataclass(eq=False)
+class Buffer:
+    """One allocation. An address is an element's place in it, or an array of such places."""
+
+    machine: Machine
+    data: Array  # flat
+    is_heap: bool = True
+    is_constant: bool = False
+    freed_by: Op | None = None
+
+    def read(self, address: Value) -> Value:
+        self._check(address, is_write=False)
+        return self.data[address]
+
+    def write(self, address: Value, value: Value) -> None:
+        if self.is_constant:
+            raise UndefinedError("writes to a constant")
+        self._check(address, is_write=True)
+        self.data[address] = value
+
+    def _check(self, address: Value, is_write: bool) -> None:
+        if self.freed_by:
+            raise FreedError(self.freed_by)
+        if type(address) is int:
+            is_outside = not 0 <= address < len(self.data)
+        else:
+            is_outside = address.size and not 0 <= address.min() <= address.max() < len(self.data)
+        if is_outside:
+            raise UndefinedError(f"goes outside an allocation of {len(self.data)} elements")
+        if self.machine.race:
+            self.machine.race.note(self, address, is_write)
+
+
+@dataclass(frozen=True)
+class MemRef:
+    buffer: Buffer
+    offset: int
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    lanes: tuple[int, ...] = ()  # the shape of an element that is a vector
+
+    def load(self, indices: Sequence[Value]) -> Value:
+        return self.buffer.read(self.address(indices))
+
+    def store(self, indices: Sequence[Value], value: Value) -> None:
+        self.buffer.write(self.address(indices), value)
+
+    def read(self) -> Array:
+        """Returns a copy of all its elements. Those that are vectors add their dimensions."""
+        addresses = self.addresses()
+        made: Array = self.buffer.read(addresses.ravel()).reshape(addresses.shape)
+        return made
+
+    def write(self, values: Array) -> None:
+        addresses = self.addresses()
+        self.buffer.write(addresses.ravel(), np.broadcast_to(values, addresses.shape).ravel())
+
+    def address(self, indices: Sequence[Value]) -> Value:
+        """Returns where one element is. Each index must be within its dimension."""
+        address = self.offset
+        for index, size, stride in zip(indices, self.sizes, self.strides, strict=True):
+            if type(index) is not int or not 0 <= index < size:
+                check_indices(indices, self.sizes)
+            address += int(index) * stride
+        return self._with_lanes(np.array(address)) if self.lanes else address
+
+    def addresses(self) -> Array:
+        """Returns where each of its elements is, in an array of its shape."""
+        self.buffer.machine.spend(15 + prod(self.sizes) * prod(self.lanes) // COPIES_A_STEP)
+        grids = np.indices(self.sizes, sparse=True)
+        steps = (grid * stride for grid, stride in zip(grids, self.strides, strict=True))
+        addresses = np.array(sum(steps, self.offset))
+        return self._with_lanes(addresses) if self.lanes else addresses
+
+    def _with_lanes(self, addresses: Array) -> Array:
+        count = prod(self.lanes)
+        made: Array = np.add.outer(addresses * count, np.arange(count).reshape(self.lanes))
+        return made
+
+    def __str__(self) -> str:
+        return f"a memref of sizes {list(self.sizes)}"
+
+
+def check_indices(indices: Sequence[Value], sizes: Sequence[int]) -> None:
+    for dimension, (index, size) in enumerate(zip(indices, sizes, strict=True)):
+        if not 0 <= known(index) < size:
+            raise UndefinedError(
+                f"uses index {index} in dimension {dimension}, whose size is {size}"
+            )
+
+
+def row_major(sizes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(prod(sizes[at + 1 :]) for at in range(len(sizes)))
+
+
+def holding(machine: Machine, values: Array, *, is_constant: bool = False) -> MemRef:
+    """Makes a new row-major memref with these elements."""
+    buffer = Buffer(machine, values.flatten(), is_constant=is_constant)
+    return MemRef(buffer, 0, values.shape, row_major(values.shape))
+
+
+def contents(value: Value) -> Array:
+    """Returns the elements of a tensor or of a memref."""
+    made: Array = value.read() if isinstance(value, MemRef) else known(value)
+    return made
+
+
+def shape_of(value: Value) -> tuple[int, ...]:
+    return value.sizes if isinstance(value, MemRef) else tuple(known(value).shape)
+
+
+class RaceError(UndefinedError):
+    def __init__(self, loop: Op) -> None:
+        super().__init__(f"races with another iteration of {loop.place}")
+        self.loop = loop
+
+    @property
+    def culprit(self) -> Op:
+        return self.loop
+
+
+class Race:
+    """Watches a parallel loop for an element that one iteration writes and another touches."""
+
+    def __init__(self, loop: Op, outer: "Race | None") -> None:
+        self.loop, self.outer, self.iteration = loop, outer, 0
+        self._first_use: dict[tuple[Buffer, int], int] = {}
+        self._written: set[tuple[Buffer, int]] = set()
+
+    def note(self, buffer: Buffer, address: Value, is_write: bool) -> None:
+        addresses = [address] if type(address) is int else address.ravel().tolist()
+        buffer.machine.spend(4 * len(addresses))  # for the memory that this takes
+        for place in ((buffer, one) for one in addresses):
+            is_shared = self._first_use.setdefault(place, self.iteration) != self.iteration
+            if is_shared and (is_write or place in self._written):
+                raise RaceError(self.loop)
+            if is_write:
+                self._written.add(place)
+        if self.outer:
+            self.outer.note(buffer, address, is_write)
+
+
+@contextmanager
+def watching(loop: Node) -> Iterator[Race]:
+    """Watches for races inside it. Add one to the `iteration` of what it gives, for each."""
+    race = loop.machine.race = Race(loop.op, loop.machine.race)
+    yield race
+    loop.machine.race = race.outer

@@ -1,0 +1,121 @@
+"""An op as the machine runs it: what its meaning may ask of it."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from workers.mlir.ir import Op
+from workers.mlir.reference.attributes import check_size, parse_attribute
+from workers.mlir.reference.floats import corners, error_of
+from workers.mlir.reference.stops import UndefinedError, UnsupportedError
+from workers.mlir.reference.table import MEANINGS, Function
+from workers.mlir.reference.types import Shaped, Type, parse_type
+from workers.mlir.reference.values import DYNAMIC, Array, Poison, Taint, Value, known
+
+if TYPE_CHECKING:
+    from workers.mlir.reference.machine import Machine, Region
+
+COPIES_A_STEP = 4  # elements that are only moved
+_ARRAY_COST = 15  # steps, for NumPy's own overhead
+# On any op. They say how operands are grouped, or only guide or record a pass.
+_HARMLESS = re.compile(
+    r"operandSegmentSizes|operand_segment_sizes|linalg\.memoized_indexing_maps|llvm\.loop_annotation"
+    r"|loop_annotation|__internal_linalg_transform__|__inplace_operands_attr__|__opresult_alias_set_attr__"
+)
+
+
+class Node:
+    def __init__(self, op: Op, machine: "Machine") -> None:
+        self.op, self.name, self.machine = op, op.name, machine
+        self.operand_types = [parse_type(value.type) for value in op.operands]
+        self.result_types = [parse_type(value.type) for value in op.results]
+        self.regions: list[Region] = [machine.region(blocks) for blocks in op.regions]
+        self.cost = _ARRAY_COST if any(of.is_array for of in self._types) else 1
+        self._attributes: dict[str, Value] = {}
+        self._poisons: dict[Taint, Poison] = {}
+
+    @property
+    def result(self) -> Type:
+        return self.result_types[0]
+
+    @property
+    def _types(self) -> list[Type]:
+        return [*self.operand_types, *self.result_types]
+
+    @cached_property
+    def function(self) -> Function:
+        """The op's meaning, as a function of its operands."""
+        if self.name not in MEANINGS:
+            raise UnsupportedError("is an op that the reference does not know")
+        for name in self.op.attributes:
+            if name not in MEANINGS[self.name].knows and not _HARMLESS.fullmatch(name):
+                raise UnsupportedError(f"has an attribute that the reference does not know, {name}")
+        for of in self._types:
+            if isinstance(of, Shaped) and (of.is_scalable or (of.kind == "tensor" and of.extras)):
+                raise UnsupportedError(f"is not known on {of}")
+            if of.is_array:
+                check_size(tuple(size or 1 for size in of.shaped.sizes))
+        return MEANINGS[self.name].prepare(self)
+
+    def get(self, name: str, default: Value = None) -> Value:
+        """Returns an attribute's value, as `attributes` reads it."""
+        if name not in self._attributes:
+            text = self.op.attribute(name)
+            self._attributes[name] = parse_attribute(text, self.machine.resources) if text else None
+        found = self._attributes[name]
+        return default if found is None else found
+
+    def segments(self, operands: Iterable[Value]) -> list[list[Value]]:
+        """Splits the operands, or their types, into the op's groups of them."""
+        rest = iter(operands)
+        sizes = self.get("operandSegmentSizes") or self.get("operand_segment_sizes")
+        return [list(islice(rest, size)) for size in sizes]
+
+    def mixed(self, name: str, dynamic: Iterable[Value]) -> list[int]:
+        """Returns a list of static numbers, with operands in the places that are dynamic."""
+        rest = iter(dynamic)
+        return [known(next(rest)) if n == DYNAMIC else n for n in self.get(name, [])]
+
+    def shape_from(self, dynamic: Iterable[Value], of: Type | None = None) -> tuple[int, ...]:
+        """Returns the result's shape, with operands for its dynamic sizes."""
+        rest = iter(dynamic)
+        sizes = (of or self.result).shaped.sizes
+        return tuple(known(next(rest)) if size is None else size for size in sizes)
+
+    def poison(self, reason: str, taint: Taint = Taint.POISON) -> Poison:
+        """Returns poison that this op made. `reason` gives the operands: "shifts an i8 by 9"."""
+        if taint not in self._poisons:  # one stands for all, or they would fill the memory
+            self._poisons[taint] = Poison(self.op, reason, taint)
+        return self._poisons[taint]
+
+    def unwritten(self) -> Poison:
+        return self.poison("gives elements that hold nothing yet", Taint.UNWRITTEN)
+
+    def filled(self, shape: Sequence[int], value: Value) -> Array:
+        """Makes an array, if the limits allow it."""
+        if any(size < 0 for size in shape):
+            raise UndefinedError(f"is given a negative size, in {list(shape)}")
+        self.spend_on(tuple(shape), 1 / COPIES_A_STEP)
+        return np.full(shape, value, object)
+
+    def spend_on(self, shape: tuple[int, ...], cost: float = 1) -> None:
+        """Counts so many steps for each element of this shape. Call it before the work."""
+        check_size(shape)
+        self.machine.spend(int(prod(shape) * cost))
+
+    def decide(self, function: Callable[..., Value], *floats: float) -> Value:
+        """Computes an integer from floats, and notes if their open last bits could change it."""
+        result = function(*floats)
+        if any(map(error_of, floats)) and any(function(*c) != result for c in corners(*floats)):
+            self.machine.leave_open(self)
+        return result
+
+    def compare(self, a: float, b: float) -> None:
+        """Notes if the order of two floats hangs on their open last bits."""
+        if (error := error_of(a) + error_of(b)) and not abs(a - b) > error:
+            self.machine.leave_open(self)

@@ -1,0 +1,43 @@
+"""The ways in which the reference stops before a program's end."""
+
+from typing import ClassVar
+
+from dashboard.domain.evaluation import Outcome
+from workers.mlir.ir import Op
+
+
+class StopError(Exception):
+    """Its message goes on from the op's name and line: "divides by zero"."""
+
+    outcome: ClassVar[Outcome]
+    op: Op | None = None  # the machine fills these in
+    operands = ""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.op.place if self.op else 'The program'} {self}."
+
+
+class UndefinedError(StopError):
+    """The program breaks a documented rule."""
+
+    outcome = Outcome.UNDEFINED
+
+    @property
+    def reason(self) -> str:
+        return super().reason + (self.operands and f" Its operands are {self.operands}.")
+
+    @property
+    def culprit(self) -> Op | None:
+        """The op to repair."""
+        return self.op
+
+
+class UnsupportedError(StopError):
+    """The reference cannot say what this does."""
+
+    outcome = Outcome.UNSUPPORTED
+
+
+class TooLongError(StopError):
+    outcome = Outcome.TOO_LONG
