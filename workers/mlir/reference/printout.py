@@ -9,7 +9,7 @@ MAX_BYTES = 1024 * 1024
 class Printout:
     def __init__(self) -> None:
         self._pieces: list[tuple[str, str, str]] = []  # as printed, at its least and at its most
-        self._size = 0
+        self.size = 0
 
     def text(self, text: str) -> None:
         """Adds text, of which each character is one byte."""
@@ -43,6 +43,6 @@ class Printout:
 
     def _add(self, printed: str, low: str, high: str) -> None:
         self._pieces.append((printed, low, high))
-        self._size += len(printed) or 1
-        if self._size > MAX_BYTES:
+        self.size += len(printed) or 1
+        if self.size > MAX_BYTES:
             raise TooLongError("prints more than 1 MiB, which is the limit")
