@@ -43,6 +43,7 @@ class Machine:
         self.stack: list[Buffer] = []  # what `alloca` has given, and is still alive
         self.race: Race | None = None  # of the innermost parallel loop
         self.is_unordered = False  # inside a reduction, whose order is open
+        self.mask: Value = None  # inside a `vector.mask`, its mask
         self.open_at: Op | None = None  # the first op that open last bits could have swayed
         self._functions: dict[str, Region] = {}
         self._depth, self._limit, self._check = 0, steps, check
