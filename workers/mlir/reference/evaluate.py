@@ -56,7 +56,7 @@ def _print_result(machine: Machine, runner: Runner, results: list[Value]) -> Non
     if runner.result_type == "void":
         return
     kinds = [type(known(result, "returns")) for result in results]
-    if len(kinds) != 1 or issubclass(kinds[0], float) != (runner.result_type == "f32"):
+    if len(kinds) != 1 or not issubclass(kinds[0], float if runner.result_type == "f32" else int):
         raise UnsupportedError(f"does not return the {runner.result_type} that the runner expects")
     later = machine.printout.unfinished_line()
     if runner.result_type == "f32":

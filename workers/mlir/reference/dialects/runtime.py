@@ -39,7 +39,7 @@ def _scalar(printout: Printout, value: Value, of: Type) -> None:
         printout.text(")")
     elif isinstance(of, Integer):
         is_unsigned = of.is_unsigned or of.text in ("index", "i1")
-        printout.text(str(of.unsigned(value) if is_unsigned else value))
+        printout.text(format(of.unsigned(value) if is_unsigned else value, "d"))  # not an address
     else:
         printout.number(of.float.round(value) if type(value) is float else value)
 
