@@ -9,8 +9,9 @@ import numpy as np
 from workers.mlir.reference.dialects.arith_floats import bits_of, from_bits
 from workers.mlir.reference.memory import check_indices
 from workers.mlir.reference.node import COPIES_A_STEP, Node
+from workers.mlir.reference.order import in_any_order
 from workers.mlir.reference.stops import UndefinedError, UnsupportedError
-from workers.mlir.reference.table import mapped, meaning, strict, terminators
+from workers.mlir.reference.table import Function, mapped, meaning, prepared, strict, terminators
 from workers.mlir.reference.values import Array, Value, array, known
 
 SLICE_ATTRIBUTES = "static_offsets static_sizes static_strides"
@@ -49,7 +50,7 @@ def _generate(op: Node, *sizes: Value) -> Array:
 
 def _compute(op: Node, made: Array, places: Iterable[tuple[int, ...]]) -> None:
     """Fills some places of a tensor with what the op's body gives for each."""
-    for place in places:
+    for place in in_any_order(op, places):
         [made[place]] = op.regions[0](*place)
 
 
@@ -78,10 +79,15 @@ def _dim(op: Node, source: Array, index: Value) -> int:
     return int(source.shape[index])
 
 
-@meaning("tensor.extract")
-def _extract(op: Node, source: Array, *indices: Value) -> Value:
-    check_indices(indices, source.shape)
-    return source[indices]
+@prepared("tensor.extract")
+def _extract(op: Node) -> Function:
+    op.cost = 2  # one element, however large the tensor
+
+    def extract(source: Array, *indices: Value) -> Value:
+        check_indices(indices, source.shape)
+        return source[indices]
+
+    return extract
 
 
 @meaning("tensor.insert")

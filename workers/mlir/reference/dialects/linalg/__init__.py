@@ -1,0 +1,1 @@
+"""The linalg dialect, on tensors and on memrefs."""
