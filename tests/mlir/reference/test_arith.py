@@ -2,9 +2,13 @@ import re
 
 import pytest
 
+from dashboard.domain.case import CaseData
 from dashboard.domain.pipeline import Runner
-from tests.mlir.reference.support import each_evaluated, evaluated, jitted, said
+from tests.mlir.reference.support import VOID, each_evaluated, evaluated, jitted, said
 from tests.support import main
+from workers.engine.explaining.lab import CaseLab
+from workers.mlir.ir import parse_module
+from workers.mlir.reference.evaluate import evaluate
 
 
 def of(op, kind, *operands, result=None, after=""):
@@ -13,6 +17,13 @@ def of(op, kind, *operands, result=None, after=""):
     target = f" to {result}" if result and "cmp" not in op else ""
     lines += [f"%r = arith.{op} {names} {after} : {kind}{target}"]
     return "\n".join([*lines, f"vector.print %r : {result or kind}"])
+
+
+def scaled(op, kind, value, scale, result):
+    return f"""%a = arith.constant {value} : {kind}
+    %s = arith.constant {scale} : f32
+    %r = arith.scaling_{op} %a, %s : {kind}, f32 to {result}
+    vector.print %r : {result}"""
 
 
 TABLE = {
@@ -51,6 +62,34 @@ TABLE = {
     "vector.print %b : i32": f"4.61169e.18 {0x5E800001}",
     of("fptosi", "f32", 128.0, result="i8"): "undefined: .*converts 128, which an i8 cannot hold.*",
     of("bitcast", "f32", "0x7F800001", result="i32"): str(0x7F800001),
+    of("remsi", "i8", -128, -1): "0",
+    "%p = ub.poison : i8\n%z = arith.constant 0 : i8\n%r = arith.remui %p, %z : i8": "undefined: .*by 0.*",
+    "%p = ub.poison : i8\n%z = arith.constant 1 : i8\n%r = arith.divsi %z, %p : i8": "",
+    of("trunci", "i16", 128, result="i8", after="overflow<nsw>"): "undefined: .*nsw.*",
+    of("truncf", "f32", "-1.0e9", result="f16", after="upward"): "-65504",
+    of("truncf", "f32", 2049.0, result="f16", after="to_nearest_away"): "2050",
+    of(
+        "truncf", "f32", "0x7FC00000", result="f4E2M1FN"
+    ): "unsupported: .*NaN, which f4E2M1FN lacks.",
+    of("extf", "f8E8M0FNU", 0.25, result="f32"): "0.25",
+    of("negf", "f8E5M2FNUZ", "0x80"): "nan",
+    scaled("extf", "f4E2M1FN", 1.5, 4.0, "f32"): "6",
+    scaled("truncf", "f32", 11.0, 4.0, "f4E2M1FN"): "3",
+    scaled("extf", "f16", 1.5, 3.0, "f32"): "unsupported: .*no one way.*",
+    """%no = arith.constant false
+    %n = arith.constant 2 : index
+    %m = arith.constant 3 : index
+    %a = tensor.empty(%n) : tensor<?xi8>
+    %b = tensor.empty(%m) : tensor<?xi8>
+    %t = arith.select %no, %a, %b : tensor<?xi8>
+    %zero = arith.constant 0 : index
+    %r = tensor.dim %t, %zero : tensor<?xi8>
+    vector.print %r : index""": "3",
+    """%n = arith.constant -2 : i8
+    %m = arith.constant 5 : i8
+    cf.switch %n : i8, [default: ^end(%n : i8), 1: ^end(%n : i8), -2: ^end(%m : i8)]
+    ^end(%r: i8):
+    vector.print %r : i8""": "5",
     of("addi", "i32", 1, 1, after="{mystery}"): "unsupported: .*does not know, mystery.",
     of("addi", "vector<2xi8>", "dense<[1, 127]>", "dense<1>"): r"\( 2, -128 \)",
 }
@@ -64,6 +103,44 @@ def answers(bench):
 @pytest.mark.parametrize("body", TABLE, ids=range(len(TABLE)))
 def test_an_op_means_what_its_documentation_says(answers, body):
     assert re.fullmatch(TABLE[body], said(answers[body]))
+
+
+@pytest.mark.parametrize(
+    ("op", "mode", "kind", "operands", "printed"),
+    [
+        ("addf", 2, "f16", (2048.0, 0.5), "2050"),
+        ("subf", 1, "f16", (1.0, 1.0), "-0"),
+        ("mulf", 3, "f16", (300.0, 300.0), "65504"),
+        ("divf", 1, "f16", (-1.0, 3.0), "-0.333496"),
+        ("divf", 1, "f16", (1.0, 0.0), "inf"),
+        ("convertf", 3, "bf16", (0.5,), "0.5"),
+        ("flush_denormals", None, "f16", (3e-05,), "0"),
+    ],
+)
+def test_it_knows_forms_that_are_newer_than_any_release(op, mode, kind, operands, printed):
+    names = [f"%a{at}" for at in range(len(operands))]
+    lines = [
+        '"builtin.module"() ({',
+        '"func.func"() <{sym_name = "main"}> ({',
+        *(
+            f'{name} = "arith.constant"() <{{value = {value} : {kind}}}> : () -> {kind}'
+            for name, value in zip(names, operands, strict=True)
+        ),
+        f'%r = "arith.{op}"({", ".join(names)}){f" <{{roundingmode = {mode} : i32}}>" if mode else ""}'
+        f" : ({', '.join([kind] * len(names))}) -> {'f16' if op == 'convertf' else kind}",
+        '"vector.print"(%r) : (f16) -> ()',
+        '"func.return"() : () -> ()',
+        *["}) : () -> ()"] * 2,
+    ]
+    assert said(evaluate(parse_module("\n".join(lines)), VOID).evaluation) == printed
+
+
+def test_open_last_bits_do_not_sway_a_test_for_nan(bench):
+    body = """%x = arith.constant 0.3 : f32
+    %y = math.exp %x : f32
+    %r = arith.cmpf une, %y, %y : f32
+    vector.print %r : i1"""
+    assert evaluated(bench(), main(body)).permits(b"1\n") is False
 
 
 def test_it_prints_the_bytes_that_the_runner_does(bench):
@@ -93,4 +170,6 @@ def test_a_sum_that_may_be_regrouped_permits_other_last_digits_and_no_more(bench
 
 
 def test_an_endless_loop_is_too_long(bench):
-    assert evaluated(bench(), main("cf.br ^a\n^a:\ncf.br ^a\n^b:")).outcome == "too-long"
+    program = main("cf.br ^a\n^a:\ncf.br ^a\n^b:")
+    module = CaseLab(bench(), CaseData(program, ())).module(program.encode())
+    assert evaluate(module, VOID, steps=50_000).evaluation.outcome == "too-long"

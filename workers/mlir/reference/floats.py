@@ -104,6 +104,10 @@ class Float(Type):
         return Number(self._limits.max)
 
     @cached_property
+    def least_normal(self) -> Number:
+        return Number(self._limits.smallest_normal)
+
+    @cached_property
     def round(self) -> Callable[[Number], Number]:
         """The function that rounds a double to this format, to nearest and ties to even."""
         if self.text == "f64":
@@ -111,8 +115,12 @@ class Float(Type):
         return (lambda x: c_float(x).value) if self.text == "f32" else self._round
 
     def _round(self, x: Number) -> Number:
-        if self.precision == 1:
+        if self.precision == 1:  # it holds only powers of two, and NaN
+            if math.isnan(x) or (math.frexp(x)[0] == 0.5 and 2.0**-127 <= x <= self.largest):
+                return Number(x)
             raise UnsupportedError(f"rounds to {self}, which has no one way to do so")
+        if self.width < 8 and math.isnan(x):
+            raise UnsupportedError(f"makes a NaN, which {self} lacks")
         if math.isfinite(x):  # by hand, since the library would round twice, through f32
             step = self.ulp(x)
             x = math.copysign(round(x / step) * step, x)
@@ -127,6 +135,19 @@ class Float(Type):
         if self.width < 64 and near != number and not int(near / math.ulp(near)) & 1:
             near = math.nextafter(near, math.inf if number > near else -math.inf)  # to odd
         return self.round(near)
+
+    def directed(self, number: Fraction, mode: str) -> Number:
+        """Rounds an exact number "upward", "downward", "toward_zero" or "to_nearest_away"."""
+        size, sign = abs(number), -1 if number < 0 else 1
+        is_away = mode == ("upward" if sign > 0 else "downward")
+        near = self.exactly(size)
+        below = min(near, self.largest)
+        if below > size:
+            below -= self.ulp(math.nextafter(below, 0))
+        step = self.ulp(below)
+        beyond = size - Fraction(below)
+        goes_up = 2 * beyond >= step if mode == "to_nearest_away" else is_away and beyond > 0
+        return math.copysign(self.round(below + step) if goes_up else below, sign)
 
     def ulp(self, x: Number) -> Number:
         least = int(self._limits.minexp) + 1
@@ -160,14 +181,15 @@ class Float(Type):
         is_inexact = any(isinstance(operand, Inexact) for operand in operands)
         if not is_inexact and not (ulps and math.isfinite(result)):
             return result
-        error = 0.0
+        error = math.inf if math.inf in map(error_of, operands) else 0.0
         for corner in corners(*operands) if is_inexact else ():
             other = self.round(function(*corner))
             if other != result and not (math.isnan(other) and math.isnan(result)):
                 distance = abs(other - result)
                 error = max(error, distance if math.isfinite(distance) else math.inf)
         if math.isfinite(result):
-            return inexact(result, error + (ulps + bool(error)) * self.ulp(result))
+            error += (ulps + bool(error)) * self.ulp(result)
+            return inexact(result, error if abs(result) + error <= self.largest else math.inf)
         return inexact(result, error) if error else result
 
     def add_in_any_order(self, a: Number, b: Number) -> Number:

@@ -3,12 +3,22 @@
 import math
 import operator
 from collections.abc import Callable
+from fractions import Fraction
 
-from workers.mlir.reference.floats import Float, Inexact, NaN, divide, error_of, inexact, span
+from workers.mlir.reference.floats import (
+    Float,
+    Inexact,
+    NaN,
+    corners,
+    divide,
+    error_of,
+    inexact,
+    span,
+)
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import UnsupportedError
 from workers.mlir.reference.table import Function, elementwise
-from workers.mlir.reference.types import Type
+from workers.mlir.reference.types import Type, parse_type
 from workers.mlir.reference.values import Taint, Value, brief
 
 PREDICATES = [
@@ -60,10 +70,19 @@ def _of_either_sign(value: Value) -> Value:
     return inexact(value, 0) if type(value) is float and value == 0 else value
 
 
-def arithmetic(op: Node, exact: Callable[[float, float], float], loose: Function) -> Function:
+def arithmetic(
+    op: Node, exact: Callable[[float, float], float], loose: Function, of: Float | None = None
+) -> Function:
     """Returns a binary op's function. It is `loose` where the op may be regrouped or fused."""
-    of, machine = op.result.float, op.machine
+    of, machine = of or op.result.float, op.machine
     rounded, is_loose = of.round, bool(fast_math(op) & {"reassoc", "contract", "arcp"})
+
+    if op.get("roundingmode"):
+        if is_loose:
+            raise UnsupportedError("has a rounding mode, and may be regrouped too")
+        op.cost += 20
+        directed = _directed(op, of, exact)
+        return promised(op, lambda a, b: of.apply(directed, a, b))
 
     def compute(a: float, b: float) -> Value:
         if is_loose or machine.is_unordered:
@@ -77,23 +96,43 @@ def arithmetic(op: Node, exact: Callable[[float, float], float], loose: Function
     return promised(op, compute)
 
 
-@elementwise("arith.addf", "fastmath")
+def _directed(op: Node, of: Float, exact: Function) -> Function:
+    """Returns a function of floats that rounds as the op's `roundingmode` says."""
+    mode = _DIRECTED.get(op.get("roundingmode", 0))
+    if mode is None:
+        return exact
+    if of.round(math.inf) != math.inf:
+        raise UnsupportedError(f"rounds {mode} to {of}, which has no infinity")
+
+    def directed(*operands: float) -> Value:
+        if not all(map(math.isfinite, operands)) or (exact is divide and not operands[1]):
+            return exact(*operands)
+        if number := exact(*map(Fraction, operands)):
+            return of.directed(number, mode)
+        if mode == "downward" and exact in (operator.add, operator.sub):
+            return -exact(*(-x for x in operands))  # terms that cancel give -0
+        return exact(*operands)
+
+    return directed
+
+
+@elementwise("arith.addf", "fastmath roundingmode")
 def add(op: Node) -> Function:
     return arithmetic(op, operator.add, op.result.float.add_in_any_order)
 
 
-@elementwise("arith.subf", "fastmath")
+@elementwise("arith.subf", "fastmath roundingmode")
 def subtract(op: Node) -> Function:
     of = op.result.float
     return arithmetic(op, operator.sub, lambda a, b: of.add_in_any_order(a, negated(of, b)))
 
 
-@elementwise("arith.mulf", "fastmath")
+@elementwise("arith.mulf", "fastmath roundingmode")
 def multiply(op: Node) -> Function:
     return arithmetic(op, operator.mul, op.result.float.multiply_loosely)
 
 
-@elementwise("arith.divf", "fastmath")
+@elementwise("arith.divf", "fastmath roundingmode")
 def quotient(op: Node) -> Function:
     ulps = 2 * bool(fast_math(op) & {"arcp", "reassoc"})
     return arithmetic(op, divide, lambda a, b: op.result.float.apply(divide, a, b, ulps=ulps))
@@ -104,12 +143,21 @@ def remainder(op: Node) -> Function:
     def exact(a: float, b: float) -> float:
         return math.fmod(a, b) if b and math.isfinite(a) else math.nan
 
-    return promised(op, lambda a, b: op.result.float.apply(exact, a, b))
+    def compute(a: float, b: float) -> float:
+        result = op.result.float.apply(exact, a, b)
+        if error_of(a) or error_of(b):
+            quotients = {math.modf(divide(*corner))[1] for corner in corners(a, b)}
+            if len(quotients) > 1:  # it jumps somewhere between them
+                return inexact(result, error_of(result) + 2 * (abs(b) + error_of(b)))
+        return result
+
+    return promised(op, compute)
 
 
 def negated(of: Float, value: float) -> float:
     if isinstance(value, NaN):
-        return of.from_bits(value.bits ^ 1 << of.width - 1)
+        is_signed = not of.text.endswith(("FNUZ", "FNU"))  # those have one NaN
+        return of.from_bits(value.bits ^ is_signed << of.width - 1)
     return inexact(-value, value.error) if isinstance(value, Inexact) else of.round(-value)
 
 
@@ -143,11 +191,13 @@ def _extreme(op: Node) -> Function:
 
 def comparing(op: Node, predicate: str) -> Function:
     holds = getattr(operator, predicate[1:], None)
+    is_with_itself = len(set(op.op.operands)) == 1
 
     def compare(a: float, b: float) -> int:
         if predicate in ("true", "false"):
             return -(predicate == "true")
-        if holds or math.inf in (error_of(a), error_of(b)):
+        # A value equals itself, whatever its last bits. That is how a NaN is tested for.
+        if (holds and not is_with_itself) or math.inf in (error_of(a), error_of(b)):
             op.compare(a, b)
         if math.isnan(a) or math.isnan(b):
             return -predicate.startswith("u")
@@ -161,26 +211,37 @@ def _compare(op: Node) -> Function:
     return comparing(op, PREDICATES[op.get("predicate")])
 
 
-@elementwise("arith.extf arith.truncf", "fastmath roundingmode", cost=2)
+@elementwise("arith.extf arith.truncf arith.convertf", "fastmath roundingmode", cost=2)
 def resize(op: Node) -> Function:
-    of, mode = op.result.float, _DIRECTED.get(op.get("roundingmode", 0))
-    if mode and of.round(math.inf) != math.inf:
-        raise UnsupportedError(f"rounds {mode} to {of}, which has no infinity")
+    of = op.result.float
+    convert = _directed(op, of, operator.pos)
+    return promised(op, lambda a: of.apply(convert, a))
 
-    def directed(a: float) -> float:
-        if not math.isfinite(a):
-            return a
-        is_away = {"downward": a < 0, "upward": a > 0}.get(mode or "", False)
-        steps = abs(a) / of.ulp(a)
-        whole = (
-            math.ceil(steps) if is_away else math.floor(steps + 0.5 * (mode == "to_nearest_away"))
-        )
-        size = whole * of.ulp(a)
-        return math.copysign(
-            size if is_away or mode == "to_nearest_away" else min(size, of.largest), a
-        )
 
-    return promised(op, lambda a: of.apply(directed if mode else float, a))
+@elementwise("arith.scaling_extf arith.scaling_truncf", "fastmath roundingmode", cost=12)
+def _scale(op: Node) -> Function:
+    of, is_widening = op.result.float, "extf" in op.name
+    wide, scales = of if is_widening else op.operand_types[0].float, parse_type("f8E8M0FNU").float
+    convert, combine = _directed(op, of, operator.pos), operator.mul if is_widening else divide
+
+    def scale(a: float, by: float) -> float:
+        factor = wide.round(scales.round(by))
+        op.compare(by, factor)
+        return of.apply(convert, wide.apply(combine, a, factor))
+
+    return promised(op, scale)
+
+
+@elementwise("arith.flush_denormals", cost=2)
+def _flush(op: Node) -> Function:
+    least = op.result.float.least_normal
+
+    def flush(a: float) -> float:
+        if error_of(a) and abs(a) - error_of(a) < least:
+            return inexact(a if abs(a) >= least else 0, error_of(a) + least)
+        return inexact(math.copysign(0, a), 0) if 0 < abs(a) < least else a
+
+    return flush
 
 
 @elementwise("arith.sitofp arith.uitofp", "nonNeg", cost=2)

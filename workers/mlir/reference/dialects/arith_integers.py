@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import UndefinedError
-from workers.mlir.reference.table import Function, elementwise, meaning
-from workers.mlir.reference.values import Poison, Value
+from workers.mlir.reference.table import Function, elementwise, mapped, meaning, prepared
+from workers.mlir.reference.values import Poison, Value, first_poison
 
 _Binary = Callable[[int, int], int]
 _ORDERS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
@@ -27,9 +27,17 @@ def _constant(op: Node) -> Value:
     return op.get("value")
 
 
-@elementwise("arith.select", sees_poison=True)
+@prepared("arith.select")
 def _select(op: Node) -> Function:
-    return lambda condition, a, b: condition if type(condition) is Poison else a if condition else b
+    def choose(condition: Value, a: Value, b: Value) -> Value:
+        return condition if type(condition) is Poison else a if condition else b
+
+    def each(*operands: Value) -> Value:
+        if len(shapes := {operand.shape for operand in operands}) > 1:
+            raise UndefinedError(f"has operands of different shapes, {sorted(map(list, shapes))}")
+        return mapped(op, choose, *operands)
+
+    return each if op.operand_types[0].is_array else choose  # an `i1` chooses a whole tensor
 
 
 def wrapping(op: Node, exact: _Binary, flags: str = "") -> _Binary:
@@ -54,6 +62,8 @@ def dividing(op: Node, exact: _Binary, is_signed: bool, is_exact: bool = False) 
     def divide(a: int, b: int) -> Value:
         if b == 0:
             raise UndefinedError("divides by 0")
+        if type(a) is Poison or type(b) is Poison:
+            return first_poison(a, b)
         x, y = (a, b) if is_signed else (of.unsigned(a), of.unsigned(b))
         result = exact(x, y)
         if is_signed and result > of.highest:
@@ -88,9 +98,11 @@ def comparing(op: Node, predicate: str) -> _Binary:
     return lambda a, b: -holds(a & mask, b & mask)
 
 
-def _register(names: str, prepare: Callable[[Node], Function], knows: str = "") -> None:
-    ours, *theirs = names.split()
-    elementwise(" ".join([f"arith.{ours}", *(f"index.{name}" for name in theirs)]), knows)(prepare)
+def _register(
+    names: str, prepare: Callable[[Node], Function], knows: str = "", *, sees_poison: bool = False
+) -> None:
+    ours, theirs = names.split()
+    elementwise(f"arith.{ours} index.{theirs}", knows, sees_poison=sees_poison)(prepare)
 
 
 def _plain(names: str, exact: _Binary) -> None:
@@ -98,8 +110,10 @@ def _plain(names: str, exact: _Binary) -> None:
 
 
 def _division(names: str, exact: _Binary) -> None:
-    is_signed = "si " in f"{names} "
-    _register(names, lambda op: dividing(op, exact, is_signed, bool(op.get("isExact"))), "isExact")
+    def prepare(op: Node) -> Function:
+        return dividing(op, exact, "si " in names, bool(op.get("isExact")))
+
+    _register(names, prepare, "isExact", sees_poison=True)  # not even poison may be divided by 0
 
 
 def _shift(names: str, direction: str) -> None:
@@ -128,15 +142,11 @@ _division("divui divu", operator.floordiv)
 _division("ceildivsi ceildivs", _ceiling)
 _division("ceildivui ceildivu", _ceiling)
 _division("floordivsi floordivs", operator.floordiv)
+_division("remsi rems", lambda a, b: a - b * truncating(a, b))
 _division("remui remu", operator.mod)
 _shift("shli shl", "l")
 _shift("shrsi shrs", "rs")
 _shift("shrui shru", "ru")
-
-
-@elementwise("arith.remsi index.rems")
-def _remainder(op: Node) -> Function:
-    return dividing(op, lambda a, b: a - b * truncating(a, b), is_signed=True)
 
 
 @elementwise("arith.cmpi", "predicate")
@@ -158,6 +168,12 @@ def _size_of(op: Node) -> int:
 def _add_extended(op: Node) -> Function:
     of = op.result.integer
     return lambda a, b: (of.wrap(a + b), -(of.unsigned(a) + of.unsigned(b) > of.mask))
+
+
+@elementwise("arith.subui_extended")
+def _subtract_extended(op: Node) -> Function:
+    of = op.result.integer
+    return lambda a, b: (of.wrap(a - b), -(of.unsigned(a) < of.unsigned(b)))
 
 
 @elementwise("arith.mulsi_extended arith.mului_extended")
