@@ -36,7 +36,7 @@ class Machine:
         self, module: Op, steps: int = MAX_STEPS, check: Callable[[], None] = lambda: None
     ) -> None:
         self.symbols = {op.symbol: op for block in module.blocks for op in block.ops if op.symbol}
-        self.resources = module.resources
+        self.module, self.resources = module, module.resources
         self.printout = Printout()
         self.frame: _Frame = {}
         self.globals: dict[str, Value] = {}
