@@ -1,8 +1,8 @@
 """Memory that knows its bounds, its views, and which elements are unwritten or freed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from workers.mlir.ir import Op
 from workers.mlir.reference.machine import Machine
 from workers.mlir.reference.node import COPIES_A_STEP, Node
-from workers.mlir.reference.stops import UndefinedError
-from workers.mlir.reference.values import Array, Value, known
+from workers.mlir.reference.stops import UndefinedError, UnsupportedError
+from workers.mlir.reference.types import Type
+from workers.mlir.reference.values import Array, Poison, Value, known
 
 
 class FreedError(UndefinedError):
@@ -33,6 +34,22 @@ class Buffer:
     is_heap: bool = True
     is_constant: bool = False
     freed_by: Op | None = None
+    is_strided: bool = True  # if not, `data` is row-major, and its real order is not known
+    alignment: int | None = None  # in bytes, if the program made it
+    # Each is told the address and value of a write, and says whether it wants to hear of more.
+    watchers: list[Callable[[Value, Value], bool]] = field(default_factory=list)
+    transfers: dict[int, list[Callable[[], None]]] = field(default_factory=dict)  # by their tag
+    # Floats with open bits that a view has stored here: by their first byte, all bytes and the type.
+    floats: dict[Poison, tuple[list[Poison], Type, float]] = field(default_factory=dict)
+
+    @property
+    def root(self) -> "Buffer":
+        """The allocation that holds its elements."""
+        return self
+
+    def places(self, addresses: Array) -> Array:
+        """Returns where in `root` elements are: a row for each."""
+        return addresses.reshape(-1, 1)
 
     def read(self, address: Value) -> Value:
         self._check(address, is_write=False)
@@ -43,6 +60,21 @@ class Buffer:
             raise UndefinedError("writes to a constant")
         self._check(address, is_write=True)
         self.data[address] = value
+        if self.watchers:
+            self._tell_watchers(address, value)
+
+    def free(self, by: Op) -> None:
+        if self.freed_by:
+            raise UndefinedError(f"frees memory that {self.freed_by.place} has already freed")
+        if not self.is_heap:
+            raise UndefinedError("frees memory that is on the stack or global")
+        if self.watchers:
+            self._tell_watchers(np.arange(len(self.data)), None)
+        self.freed_by = by
+
+    def _tell_watchers(self, address: Value, value: Value) -> None:
+        self.machine.spend(len(self.watchers) * (10 + np.size(address) // COPIES_A_STEP))
+        self.watchers = [watcher for watcher in self.watchers if watcher(address, value)]
 
     def _check(self, address: Value, is_write: bool) -> None:
         if self.freed_by:
@@ -53,7 +85,7 @@ class Buffer:
             is_outside = address.size and not 0 <= address.min() <= address.max() < len(self.data)
         if is_outside:
             raise UndefinedError(f"goes outside an allocation of {len(self.data)} elements")
-        if self.machine.race:
+        if self.machine.race and not self.is_constant:
             self.machine.race.note(self, address, is_write)
 
 
@@ -115,6 +147,17 @@ def check_indices(indices: Sequence[Value], sizes: Sequence[int]) -> None:
             )
 
 
+def check_sizes(sizes: Sequence[int]) -> None:
+    if any(size < 0 for size in sizes):
+        raise UndefinedError(f"is given a negative size, in {list(sizes)}")
+
+
+def is_contiguous(sizes: Sequence[int], strides: Sequence[int]) -> bool:
+    """Says whether elements follow each other in row-major order, with no gaps."""
+    steps = zip(sizes, strides, row_major(sizes), strict=True)
+    return 0 in sizes or all(size == 1 or stride == dense for size, stride, dense in steps)
+
+
 def row_major(sizes: Sequence[int]) -> tuple[int, ...]:
     return tuple(prod(sizes[at + 1 :]) for at in range(len(sizes)))
 
@@ -135,6 +178,14 @@ def shape_of(value: Value) -> tuple[int, ...]:
     return value.sizes if isinstance(value, MemRef) else tuple(known(value).shape)
 
 
+def strided(value: Value) -> MemRef:
+    """Returns a memref whose offset and strides are about to matter."""
+    memref: MemRef = known(value)
+    if not memref.buffer.is_strided:
+        raise UnsupportedError("looks behind a layout that is not strided")
+    return memref
+
+
 class RaceError(UndefinedError):
     def __init__(self, loop: Op) -> None:
         super().__init__(f"races with another iteration of {loop.place}")
@@ -152,14 +203,42 @@ class Race:
         self.loop, self.outer, self.iteration = loop, outer, 0
         self._first_use: dict[tuple[Buffer, int], int] = {}
         self._written: set[tuple[Buffer, int]] = set()
+        self._only_atomic: dict[tuple[Buffer, int], str] = {}
+        self._atomic = ""  # the kind of the atomic update that is under way
+        self.is_order_seen = False
+
+    @contextmanager
+    def atomically(self, kind: str) -> Iterator[None]:
+        """Lets the accesses inside it meet other atomic ones.
+
+        Afterwards `is_order_seen` says whether they met one of another kind, or of the kind
+        "assign": then the order of the iterations decides what is left in memory.
+        """
+        loops = [self]
+        while loops[-1].outer:
+            loops.append(loops[-1].outer)
+        for loop in loops:
+            loop._atomic, loop.is_order_seen = kind, False
+        yield
+        for loop in loops:
+            loop._atomic = ""
+        self.is_order_seen = any(loop.is_order_seen for loop in loops)
 
     def note(self, buffer: Buffer, address: Value, is_write: bool) -> None:
         addresses = [address] if type(address) is int else address.ravel().tolist()
         buffer.machine.spend(4 * len(addresses))  # for the memory that this takes
         for place in ((buffer, one) for one in addresses):
+            if self._atomic and place not in self._first_use:
+                self._only_atomic[place] = self._atomic
             is_shared = self._first_use.setdefault(place, self.iteration) != self.iteration
-            if is_shared and (is_write or place in self._written):
+            if self._atomic and place in self._only_atomic:
+                if self._only_atomic[place] != self._atomic:
+                    self._only_atomic[place] = "assign"
+                self.is_order_seen |= is_shared and self._only_atomic[place] == "assign"
+            elif is_shared and (is_write or place in self._written):
                 raise RaceError(self.loop)
+            elif self._only_atomic:
+                self._only_atomic.pop(place, None)
             if is_write:
                 self._written.add(place)
         if self.outer:
