@@ -58,6 +58,8 @@ class Node:
         for of in self._types:
             if isinstance(of, Shaped) and (of.is_scalable or (of.kind == "tensor" and of.extras)):
                 raise UnsupportedError(f"is not known on {of}")
+            if of.is_array and isinstance(of.element, Shaped):  # NumPy would mix the dimensions
+                raise UnsupportedError(f"is not known on {of}")
             if of.is_array:
                 check_size(tuple(size or 1 for size in of.shaped.sizes))
         return MEANINGS[self.name].prepare(self)
