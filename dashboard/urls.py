@@ -14,6 +14,7 @@ from dashboard.views import (
     case_page,
     downloads,
     editing,
+    evaluations,
     explanations,
     health,
     home,
@@ -54,6 +55,11 @@ urlpatterns: list[URLPattern | URLResolver] = [
             name="revision-program",
         ),
         path("results/<int:pk>/outputs.txt", case_page.raw_outputs, name="outputs"),
+        path(
+            "evaluations/<int:pk>/<int:number>/output.txt",
+            evaluations.raw_output,
+            name="reference-output",
+        ),
         path("verdicts/<int:pk>/export/<slug:form>", explanations.export, name="export"),
         path("explanations/<int:pk>/steps/<int:number>/", explanations.step, name="step"),
         path(
@@ -95,6 +101,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
         path("cases/triage/", triage.bulk, name="bulk"),
         path("cases/<int:pk>/edit/", editing.edit, name="edit-case"),
         path("cases/<int:pk>/run/", case_page.run, name="run-case"),
+        path("cases/<int:pk>/evaluate/", evaluations.evaluate, name="evaluate"),
         path("cases/<int:pk>/build/", case_page.build_reported, name="build-reported"),
         path("cases/<int:pk>/triage/", triage.save, name="triage"),
         path("cases/<int:pk>/comment/", triage.comment, name="comment"),

@@ -12,15 +12,29 @@ from ninja.pagination import paginate
 from ninja.security import HttpBearer
 
 from dashboard.api import schemas
+from dashboard.domain.assessment import Dispute
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
+from dashboard.domain.summary import summarise
 from dashboard.domain.triage import Decision, State
-from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Verdict, job_kinds
+from dashboard.models import (
+    Bisection,
+    Case,
+    Evaluation,
+    Job,
+    Nightly,
+    Toolchain,
+    Verdict,
+    job_kinds,
+)
 from dashboard.reports.reader import read_report
 from dashboard.services import (
     accounts,
     answers,
+    assessments,
     bisections,
+    evaluations,
+    headlines,
     jobs,
     reports,
     runs,
@@ -102,6 +116,30 @@ def run_case(request: HttpRequest, number: int, body: schemas.RunRequest) -> Any
     )
 
 
+@api.post(
+    "/cases/{int:number}/evaluations",
+    auth=WRITE,
+    response={202: schemas.Evaluation, 200: schemas.Evaluation},
+)
+def start_evaluation(request: HttpRequest, number: int, body: schemas.EvaluationRequest) -> Any:
+    """Asks the reference what the program means. Answers 202, or 200 with a stored evaluation."""
+    revision = get_object_or_404(Case, pk=number).current
+    toolchain = toolchains.known(body.toolchain)
+    stored = None if body.again else evaluations.reusable(revision, toolchain)
+    if stored and not stored.job:
+        return Status(200, answers.evaluation(stored))
+    asked = evaluations.request(revision, toolchain, _user(request), Job.Priority.LONG)
+    return Status(202, answers.evaluation(asked))
+
+
+@api.get("/evaluations/{int:number}", auth=READ, response=schemas.Evaluation)
+def get_evaluation(request: HttpRequest, number: int) -> Any:
+    """Gives one evaluation. Ask until it is no longer running."""
+    return answers.evaluation(
+        get_object_or_404(Evaluation.objects.select_related("job"), pk=number)
+    )
+
+
 @api.put("/cases/{int:number}/state", auth=WRITE, response=schemas.Case)
 def set_state(request: HttpRequest, number: int, body: schemas.TriageRequest) -> Any:
     decision = Decision(State(body.state), body.reason, body.duplicate_of)
@@ -167,12 +205,29 @@ def _case(number: int) -> dict[str, Any]:
     verdicts = list(shown.order_by("-toolchain__rank")[:MAX_VERDICTS])
     for verdict in verdicts:
         verdict.revision = case.current
+    assessor = assessments.Assessor(case.current, verdicts)
+    assessed = [assessor.on(verdict.toolchain_id, verdict) for verdict in verdicts]
+    used = [each.evaluation for each in assessed if each]
+    evaluation = next(iter([*used, *assessor.evaluations]), None)
     return {name: getattr(case, name) for name in schemas.CaseInBrief.model_fields} | {
         "url": settings.SITE_URL + case.get_absolute_url(),
+        "headline": _headline(case, assessor.disputes()),
         "warnings": case.current.warnings,
         "problems": [problem["message"] for problem in case.current.problems],
         "running": running,
         "jobs": list(of_runs[:MAX_VERDICTS]),
-        "verdicts": [answers.verdict(verdict) for verdict in verdicts],
+        "verdicts": [
+            answers.assessed_verdict(verdict, each.assessment if each else None)
+            for verdict, each in zip(verdicts, assessed, strict=True)
+        ],
+        "evaluation": evaluation and answers.evaluation(evaluation),
         "explanation": case.explanation and answers.explanation(case.explanation),
     }
+
+
+def _headline(case: Case, disputes: dict[int, Dispute]) -> str:
+    cells = {cell.toolchain_id: cell for cell in case.cells.all()}
+    ran_on = list(Toolchain.objects.listed().filter(cells__case=case))
+    speaking = headlines.speaking(ran_on)
+    shown = [each for each in ran_on if each in speaking and each.pk in cells]
+    return summarise([assessments.standing(t, cells[t.pk], disputes.get(t.pk)) for t in shown])

@@ -35,6 +35,11 @@ class RunRequest(_Body):
     again: bool = Field(False, description="Do not reuse stored results.")
 
 
+class EvaluationRequest(_Body):
+    toolchain: str = Field(description="The spec of the toolchain that parses the program.")
+    again: bool = Field(False, description="Do not reuse a stored one.")
+
+
 class TriageRequest(_Body):
     state: Literal["new", "confirmed", "reported", "fixed", "invalid", "duplicate"]
     reason: str = Field("", description="Needed for invalid.")
@@ -55,6 +60,9 @@ class Output(Schema):
 class Pipeline(Schema):
     name: str
     outputs: list[Output]
+    mark: str | None = Field(
+        None, description="right or wrong, by the reference, where something bears that out."
+    )
 
 
 class Verdict(Schema):
@@ -67,6 +75,33 @@ class Verdict(Schema):
     protocol: str
     machine: str
     pipelines: list[Pipeline]
+    dispute: str | None = Field(
+        None,
+        description="Set if it agrees on a value that the reference disputes: borne-out where a"
+        " real run or a stated value agrees with the reference, and alone where none does.",
+    )
+
+
+class Entry(Schema):
+    entry: str
+    outcome: str
+    output: str | None
+    reason: str
+
+
+class Evaluation(Schema):
+    evaluation: int
+    case: int
+    toolchain: str
+    state: str = Field(description="running, done, failed, or outdated by a later release.")
+    outcome: str | None = Field(description="defined, undefined, unsupported or too-long.")
+    output: str | None = Field(description="What the runner would print, if it is defined.")
+    reason: str | None
+    entries: list[Entry] = Field(
+        description="One for each entry. The fields above are the first's."
+    )
+    adaptations: list[str]
+    error: str | None
 
 
 class Evidence(Schema):
@@ -99,12 +134,14 @@ class CaseInBrief(Schema):
 
 class Case(CaseInBrief):
     url: str
+    headline: str = Field("", description="Its verdicts in a sentence or two, as on its page.")
     warnings: list[str]
     problems: list[str] = Field(description="What keeps a draft from running.")
     running: bool = Field(description="Whether verdicts are still to come.")
     jobs: list[Job] = Field(description="Its latest runs. One that failed leaves no verdict.")
     verdicts: list[Verdict] = Field(description="On the newest 20 toolchains, the newest first.")
     explanation: Explanation | None
+    evaluation: Evaluation | None = Field(None, description="What the reference says of it.")
 
 
 class Bisection(Schema):

@@ -19,7 +19,17 @@ _EXPECTING = (
     "workers/engine/checks.py",
 )
 _CONFIRMING = ("workers/engine/bench.py", "workers/engine/clock.py")
-_EXPLAINING = ("workers/mlir/**/*.py", "workers/engine/explaining/*.py")
+_EXPLAINING = (
+    "workers/mlir/**/*.py",
+    "workers/engine/explaining/*.py",
+    "dashboard/domain/evaluation.py",
+)
+_EVALUATING = (
+    "workers/mlir/reference/**/*.py",
+    "workers/mlir/ir.py",
+    "workers/engine/evaluating.py",
+    *_ADAPTING,
+)
 
 
 def of_verdict(case: CaseData, kind: str, tried_adapting: bool) -> str:
@@ -35,6 +45,10 @@ def of_verdict(case: CaseData, kind: str, tried_adapting: bool) -> str:
 
 def of_explanations() -> str:
     return _digest(_EXPLAINING)
+
+
+def of_evaluations() -> str:
+    return _digest(_EVALUATING)
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from dashboard.domain.assessment import Dispute
 from dashboard.domain.result import Verdict
 
 _PHRASES = {
@@ -15,6 +16,10 @@ _PHRASES = {
 _FIXED, _AGREES = "Fixed on", "Agrees on"
 _ELSEWHERE, _UNTESTABLE = "Agrees, but on another value, on", "Cannot be tested on"
 _ORDER = [*_PHRASES.values(), _ELSEWHERE, _FIXED, _AGREES, _UNTESTABLE]
+_DISPUTES = {
+    Dispute.BORNE_OUT: "The reference disputes the value on {}.",
+    Dispute.ALONE: "The reference disputes the value on {}, but nothing bears it out.",
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Standing:
     verdict: Verdict
     on_right_value: bool | None = None
     is_adapted: bool = False
+    dispute: Dispute | None = None
 
 
 def summarise(standings: Sequence[Standing]) -> str:
@@ -40,6 +46,9 @@ def summarise(standings: Sequence[Standing]) -> str:
         names = list(dict.fromkeys(name for _, name in group))
         spans.setdefault(phrase, []).extend([f"{names[0]} to {names[-1]}"] if names[2:] else names)
     sentences = [f"{phrase} {_listed(spans[phrase])}." for phrase in _ORDER if phrase in spans]
+    for dispute, sentence in _DISPUTES.items():
+        if disputed := list(dict.fromkeys(s.toolchain for s in standings if s.dispute is dispute)):
+            sentences.append(sentence.format(_listed(disputed)))
     tested = [s for s in standings if s.verdict is not Verdict.UNTESTABLE]
     if adapted := list(dict.fromkeys(s.toolchain for s in tested if s.is_adapted)):
         sentences.append(f"Adapted for {_listed(adapted)}.")

@@ -2,6 +2,7 @@ from dashboard.models import job_kinds
 from dashboard.models.bisections import Bisection, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
+from dashboard.models.evaluations import Entry, Evaluation
 from dashboard.models.explanations import Explanation, Reduction, Step
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
@@ -21,6 +22,8 @@ __all__ = [
     "Change",
     "Commit",
     "Delivery",
+    "Entry",
+    "Evaluation",
     "Event",
     "Explanation",
     "Job",

@@ -45,6 +45,10 @@ class RunMany(JobKind, name="run-many", queue=Queue.RUN):
     cases: list[int]
 
 
+class Evaluate(JobKind, name="evaluate", queue=Queue.RUN):
+    evaluations: list[int]
+
+
 class Explain(JobKind, name="explain", queue=Queue.RUN):
     verdict: int
 

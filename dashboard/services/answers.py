@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from dashboard.domain.assessment import Assessment
 from dashboard.domain.change import IN_VERDICTS
 from dashboard.domain.output import readable
-from dashboard.models import Bisection, Explanation, Nightly, Verdict
+from dashboard.models import Bisection, Evaluation, Explanation, Nightly, Verdict
 
 RESULTS = "results__outputs"  # what `verdict` reads, for prefetching
 
@@ -26,6 +27,40 @@ def verdict(found: Verdict) -> dict[str, Any]:
             }
             for side, row in zip(found.revision.data.sides, found.results.all(), strict=True)
         ],
+    }
+
+
+def assessed_verdict(found: Verdict, assessment: Assessment | None) -> dict[str, Any]:
+    """Gives a verdict with what the reference makes of it."""
+    answer = verdict(found) | {"dispute": assessment and assessment.dispute}
+    for at, pipeline in enumerate(answer["pipelines"]):
+        pipeline["mark"] = assessment and assessment.marks[at]
+    return answer
+
+
+def evaluation(found: Evaluation) -> dict[str, Any]:
+    """Gives the first entry's outcome, and then each entry's. They are null until it is made."""
+    error = found.failure
+    is_made = found.is_current and not found.is_waiting and not error
+    entries = [
+        {
+            "entry": entry.name,
+            "outcome": entry.outcome,
+            "output": None if entry.output is None else readable(bytes(entry.output)),
+            "reason": entry.reason,
+        }
+        for entry in (found.entries.all() if is_made else ())
+    ]
+    states = {"running": found.is_waiting, "failed": error, "done": is_made}
+    return {
+        **{key: entries[0][key] if entries else None for key in ("outcome", "output", "reason")},
+        "entries": entries,
+        "adaptations": found.adaptations,
+        "evaluation": found.pk,
+        "case": found.revision.case_id,
+        "toolchain": found.toolchain.spec,
+        "state": next((state for state, holds in states.items() if holds), "outdated"),
+        "error": error or None,
     }
 
 

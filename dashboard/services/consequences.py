@@ -10,7 +10,7 @@ from django.db import transaction
 from dashboard.domain import result as data
 from dashboard.domain.verdict import judge
 from dashboard.models import Case, Cell, Revision, Toolchain, Verdict
-from dashboard.services import explanations, headlines, triage
+from dashboard.services import evaluations, explanations, headlines, triage
 from dashboard.services.verdicts import UNTESTABLE, Ran, store, stored
 
 _COPIED = ("kind", "on_right_value", "is_adapted")
@@ -31,7 +31,7 @@ def record(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
 
 @transaction.atomic
 def show(verdicts: Sequence[Verdict], toolchain: Toolchain) -> None:
-    """Puts the verdicts in the tables, and explains or reopens the cases that misbehave.
+    """Puts the verdicts in the tables, and has their cases evaluated, explained or reopened.
 
     A case that was edited while it ran is left alone. A toolchain that does not speak for the
     cases only fills its column.
@@ -64,6 +64,7 @@ def show(verdicts: Sequence[Verdict], toolchain: Toolchain) -> None:
             explanations.follow_up(case, verdict)
             if toolchain.rank >= case.fixed_from:
                 triage.reopen(case, verdict)
+    evaluations.follow_up([v.revision for _, v in fresh if v.kind != UNTESTABLE], toolchain)
 
 
 @transaction.atomic

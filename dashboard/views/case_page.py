@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.charts import matrices
 from dashboard.domain import result, script
+from dashboard.domain.assessment import Dispute
 from dashboard.domain.case import CaseData, Side
 from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
@@ -17,6 +19,7 @@ from dashboard.models import (
     Bisection,
     Case,
     Cell,
+    Evaluation,
     Explanation,
     Job,
     Output,
@@ -24,8 +27,8 @@ from dashboard.models import (
     Verdict,
     job_kinds,
 )
-from dashboard.services import cases, headlines, runs, timeline, toolchains
-from dashboard.views import diff, explanations, outputs, triage
+from dashboard.services import assessments, cases, headlines, runs, timeline, toolchains
+from dashboard.views import diff, evaluations, explanations, outputs, triage
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
@@ -40,7 +43,8 @@ class Tab:
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
-    live = Live(request, Job.objects.filter(case=pk))
+    batches = Evaluation.objects.filter(revision__case=pk).values("job")
+    live = Live(request, Job.objects.filter(Q(case=pk) | Q(pk__in=batches)))
     if live.is_unchanged:
         return unchanged()
     seen = timeline.newest()
@@ -56,9 +60,14 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     for verdict in by_toolchain.values():
         verdict.revision = case.current
     pairs = [(tab.toolchain, by_toolchain[tab.toolchain.pk]) for tab in shown if tab.cell]
+    for toolchain_shown, verdict in pairs:
+        verdict.toolchain = toolchain_shown
     verdict_shown = by_toolchain.get(chosen.toolchain.pk) if chosen else None
-    standings = _standings([tab for tab in tabs if tab.toolchain in speaking])
-    beside = _standings([tab for tab in tabs if tab.toolchain not in speaking])
+    toolchain = chosen.toolchain if chosen else None
+    assessor = assessments.Assessor(case.current, list(by_toolchain.values()))
+    disputes = assessor.disputes()
+    standings = _standings([tab for tab in tabs if tab.toolchain in speaking], disputes)
+    beside = _standings([tab for tab in tabs if tab.toolchain not in speaking], disputes)
     context = {
         "case": case,
         "seen": seen,
@@ -77,7 +86,8 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "revisions": case.revisions.order_by("-number").values_list("number", flat=True),
         **triage.panel(request, case, standings),
         **explanations.panel(verdict_shown),
-        **_details(case.current.data, verdict_shown, chosen.toolchain if chosen else None),
+        **evaluations.panel(assessor, toolchain),
+        **_details(case.current.data, verdict_shown, toolchain, assessor),
     }
     return render(request, "cases/case.html", context)
 
@@ -88,7 +98,10 @@ def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     verdicts = old.verdicts.select_related("toolchain").defer("toolchain__manifest").order_by("-pk")
     chosen = verdicts.filter(pk=number_in(request.GET.get("verdict"))).first() or verdicts.first()
     context = {"case": old.case, "revision": old, "verdicts": verdicts[:50]}
-    context |= _details(old.data, chosen, chosen.toolchain if chosen else None)
+    last_shown = verdicts.filter(Q(pk__in=old.last_shown) | Q(cell__isnull=False))
+    others = list(last_shown.prefetch_related("results__outputs")[:MAX_TOOLCHAINS])
+    assessor = assessments.Assessor(old, [chosen, *others] if chosen else [])
+    context |= _details(old.data, chosen, chosen.toolchain if chosen else None, assessor)
     return render(request, "cases/revision.html", context)
 
 
@@ -132,14 +145,23 @@ def marked_stages(pipeline: Pipeline, others: Sequence[Pipeline]) -> list[list[t
 
 
 def _details(
-    data: CaseData, verdict: Verdict | None, toolchain: Toolchain | None
+    data: CaseData,
+    verdict: Verdict | None,
+    toolchain: Toolchain | None,
+    assessor: assessments.Assessor,
 ) -> dict[str, Any]:
     results = list(verdict.results.all()) if verdict else []
     ran = verdict.case_data if verdict else data
+    assessed = assessor.on(toolchain.pk if toolchain else None, verdict)
+    assessment = assessed.assessment if assessed else None
+    whole = [] if verdict and verdict.is_pruned else results
     details: dict[str, Any] = {
         "data": data,
         "verdict": verdict,
-        "columns": outputs.columns(ran, results),
+        "columns": outputs.columns(ran, results, assessment),
+        "evaluation": assessed and assessed.evaluation,
+        "references": outputs.references(ran, whole, assessment) if assessment else [],
+        "is_marked": assessment and any(assessment.marks),
         "sides": [_marked(side, data) for side in data.sides],
     }
     if verdict and verdict.is_adapted:
@@ -239,11 +261,9 @@ def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
     return [tab for tab in tabs if id(tab) in kept]
 
 
-def _standings(tabs: Sequence[Tab]) -> list[Standing]:
-    return [_standing(tab.toolchain, tab.cell) for tab in tabs if tab.cell]
-
-
-def _standing(toolchain: Toolchain, cell: Cell) -> Standing:
-    return Standing(
-        toolchain.short_name, result.Verdict(cell.kind), cell.on_right_value, cell.is_adapted
-    )
+def _standings(tabs: Sequence[Tab], disputes: dict[int, Dispute]) -> list[Standing]:
+    return [
+        assessments.standing(tab.toolchain, tab.cell, disputes.get(tab.toolchain.pk))
+        for tab in tabs
+        if tab.cell
+    ]

@@ -6,6 +6,7 @@ from math import prod
 
 from dashboard.charts import tensors
 from dashboard.charts.figure import Chart
+from dashboard.domain.assessment import Assessment, Entry, Mark, disputed_elements
 from dashboard.domain.case import CaseData, Claim, Side
 from dashboard.domain.comparison import (
     Match,
@@ -61,13 +62,27 @@ class Column:
     outputs: list[Shown]
     reported: list[Shown]
     varying: int = 0
+    mark: Mark | None = None
 
     @property
     def hidden_outputs(self) -> int:
         return len(self.result.data.outputs) - len(self.outputs) if self.result else 0
 
 
-def columns(case: CaseData, results: Sequence[Result]) -> list[Column]:
+@dataclass(frozen=True)
+class Reference:
+    """The reference's column for one entry."""
+
+    entry: Entry
+    shown: Shown | None  # None unless it is defined
+    borne_out_by: str
+    is_contested: bool  # a run here printed something else
+
+
+def columns(
+    case: CaseData, results: Sequence[Result], assessment: Assessment | None = None
+) -> list[Column]:
+    """Lays out each side. One that the reference marks is held to it, and any other to the rest."""
     if not results:
         return [Column(side, None, [], _reported(side)) for side in case.sides]
     firsts = [result.data.outputs[0].data if result.data.outputs else None for result in results]
@@ -77,18 +92,45 @@ def columns(case: CaseData, results: Sequence[Result]) -> list[Column]:
         outputs = result.data.outputs
         varying = _differences(firsts[index], [output.data for output in outputs[1:]], case)
         others = firsts if index == right else [firsts[right]]
+        mark = assessment.marks[index] if assessment else None
+        held_to = assessment.of_sides[index] if assessment and mark else None
         shown = []
         for output in outputs[:OPEN_OUTPUTS]:
-            differing = _differences(
-                output.data, [o for o in others if o is not firsts[index]], case
-            )
-            marks = dict.fromkeys(differing | _unexpected(output.data, case), "differs")
+            if held_to:
+                said = held_to.entry.evaluation
+                differing = disputed_elements(said, output.data, case.tolerance)
+            else:
+                rest = [other for other in others if other is not firsts[index]]
+                differing = _differences(output.data, rest, case) | _unexpected(output.data, case)
+            marks = dict.fromkeys(differing, "differs")
             marks |= dict.fromkeys(varying, "varies")
             as_reported = any(
                 match_stated(text, output.data) is Match.SAME for text in side.reported
             )
             shown.append(Shown(list(_blocks(output.data, marks)), output, as_reported))
-        laid_out.append(Column(side, result, shown, _reported(side), len(varying)))
+        laid_out.append(Column(side, result, shown, _reported(side), len(varying), mark))
+    return laid_out
+
+
+def references(
+    case: CaseData, results: Sequence[Result], assessment: Assessment
+) -> list[Reference]:
+    """Lays out what the reference says. Where it stands alone, it is the one that is marked."""
+    laid_out = []
+    for weighed in assessment.entries:
+        said, shown = weighed.entry.evaluation, None
+        pairs = zip(assessment.of_sides, results, strict=False)
+        ran = [result.data for of, result in pairs if of is weighed and not result.data.failure]
+        printed = [output.data for result in ran for output in result.outputs[:1]]
+        if said.output is not None:
+            alone = [] if weighed.borne_out_by else printed
+            differing = {
+                at for data in alone for at in disputed_elements(said, data, case.tolerance)
+            }
+            shown = Shown(list(_blocks(said.output, dict.fromkeys(differing, "differs"))))
+        permits = {said.permits(data, case.tolerance) for data in printed}
+        borne_out_by = "a run here" if True in permits else weighed.borne_out_by
+        laid_out.append(Reference(weighed.entry, shown, borne_out_by, False in permits))
     return laid_out
 
 

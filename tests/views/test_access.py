@@ -16,13 +16,13 @@ ROUTES = {
     Role.PUBLIC: """home cases cases-csv case program revision outputs export step step-ir matrix nightlies
         nightly compare bisections bisection pipelines pipeline pipeline-by-digest toolchains banner
         toolchain jobs job job-progress api-manual openapi
-        revision-program
+        revision-program reference-output get_evaluation
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
     Role.VIEWER: "sign-out account add-token revoke-token original",
     Role.TRIAGER: """import reports report new-case bulk edit-case run-case build-reported triage comment
         pin-output add-variant remove-variant explain reduce bisect estimate steer-bisection mark-probe
         run-nightly cancel-nightly run-pipeline add-toolchain cancel-job
-        submit_case run_case set_state start_bisection""",
+        submit_case run_case set_state start_bisection evaluate start_evaluation""",
     Role.ADMIN: "remove-toolchain pin-toolchain settings people set-role new-link",
 }
 NEEDED = {name: role for role, names in ROUTES.items() for name in names.split()}

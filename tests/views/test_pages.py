@@ -131,6 +131,6 @@ def test_a_live_page_is_sent_again_only_when_a_job_has_moved(
     runs.request(case, [toolchain()])
     headers = json.loads(page(case.get_absolute_url()).select_one("#live")["hx-headers"])
     assert admin_client.get(case.get_absolute_url(), headers=headers).status_code == 204
-    work()
+    work(follow_up=True)
     assert admin_client.get(case.get_absolute_url(), headers=headers).status_code == 200
     assert not page(case.get_absolute_url()).select("#live[hx-get]")

@@ -7,17 +7,18 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks import crowd
-from dashboard.services import runs
+from dashboard.services import evaluations, runs
 from dashboard.views.diff import MAX_ROWS, side_by_side
 from tests.support import example, main, report
 
-QUERIES = {"/": 24, "/cases/": 14, "/cases/{}/": 31, "/matrix/": 11}
+QUERIES = {"/": 24, "/cases/": 14, "/cases/{}/": 32, "/matrix/": 11}
 
 
 @pytest.fixture
 def case(make_case, toolchain, work):
     case = make_case(example(2).read_text())
     runs.request(case, [toolchain()])
+    evaluations.request(case.current, toolchain())
     work()
     return case
 

@@ -15,6 +15,7 @@ from workers.engine.explaining import explain as explaining
 from workers.engine.reducing import reduce as reducing
 from workers.engine.reducing.goal import goal_for
 from workers.jobs.context import Context, Nested
+from workers.jobs.evaluate import evaluated
 from workers.jobs.registry import does
 from workers.jobs.toolchains import bench_for, usable_toolchain
 
@@ -35,6 +36,8 @@ def reduce(job: Job, context: Context) -> None:
 def explain_verdict(
     verdict: Verdict, bench: ToolchainBench, context: Context, *, use_valgrind: bool = True
 ) -> Explanation:
+    context.progress("Evaluating")
+    evaluated(verdict.revision, verdict.toolchain, bench)
     found = explaining.explain(
         bench,
         *_as_run(verdict),

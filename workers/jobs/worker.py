@@ -19,7 +19,15 @@ from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
 from workers.engine import stopping
-from workers.jobs import bisect, explain, nightly, run, toolchains, upkeep  # noqa: F401 - for @does
+from workers.jobs import (  # noqa: F401 - for @does
+    bisect,
+    evaluate,
+    explain,
+    nightly,
+    run,
+    toolchains,
+    upkeep,
+)
 from workers.jobs.registry import FUNCTIONS
 
 REPORT_EVERY = 0.3

@@ -1,0 +1,83 @@
+"""Asks the reference what a case's program means. The toolchain only parses it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from dashboard.domain.assessment import Entry
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.evaluation import Evaluation, Outcome
+from dashboard.domain.pipeline import Runner
+from workers.engine import stopping
+from workers.engine.adapt import Adapted, adapt_program, ignored_attributes
+from workers.engine.bench import ToolchainBench
+from workers.engine.checks import unmet_check
+from workers.engine.explaining.lab import CaseLab
+from workers.mlir.ir import Op
+from workers.mlir.reference.evaluate import evaluate
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    program: str  # as it was parsed
+    adaptations: tuple[str, ...]
+    entries: Sequence[Entry]  # each once, in the order of the sides
+
+
+def evaluate_case(bench: ToolchainBench, case: CaseData) -> Evaluated:
+    """Evaluates each entry of a case. Raises `InputError` if its program cannot be parsed."""
+    adapted, module = _parsed(bench, case)
+    runners = [Runner(p.runner.entry, p.runner.result_type) for p in case.pipelines]
+    entries = []
+    for runner in dict.fromkeys(runners or [_runner_of_main(module)]):
+        if module is None:
+            evaluation = Evaluation(Outcome.UNSUPPORTED, reason=adapted.obstacle)
+        else:
+            evaluation = evaluate(module, runner, check=stopping.check).evaluation
+        meets_checks = _meets_checks(bench, case, runner.entry, evaluation)
+        entries.append(Entry(runner.entry, runner.result_type, evaluation, meets_checks))
+    bench.check_intact()
+    return Evaluated(adapted.case.program, adapted.names, entries)
+
+
+def _parsed(bench: ToolchainBench, case: CaseData) -> tuple[Adapted, Op | None]:
+    """Parses the program as filed or, failing that, adapted. With no module, there is an obstacle."""
+    if not case.program.strip():
+        raise InputError("The case has no program.")
+    with suppress(InputError):
+        module = _module(bench, case)
+        if not ignored_attributes(bench, [case])[0]:
+            return Adapted(case), module
+    adapted = adapt_program(bench, case)
+    obstacle = adapted.obstacle
+    try:
+        if not obstacle:
+            return adapted, _module(bench, adapted.case)
+    except InputError as error:
+        if not adapted.parses:
+            tried = ", even when it is adapted" * bool(adapted.names)
+            raise InputError(f"The toolchain cannot parse the program{tried}: {error}") from error
+        obstacle = str(error)
+    return Adapted(adapted.case, adapted.names, f"The program cannot be read: {obstacle}"), None
+
+
+def _module(bench: ToolchainBench, case: CaseData) -> Op:
+    return CaseLab(bench, case).module(case.program.encode())
+
+
+def _runner_of_main(module: Op | None) -> Runner:
+    """Says how to run a draft that has no pipeline: as @main's own type asks."""
+    functions = [op for op in module.inside() if op.symbol == "main"] if module else []
+    returned = functions[0].attribute("function_type").rpartition("-> ")[2] if functions else ""
+    return Runner("main", returned if returned in ("f32", "i32", "i64") else "void")
+
+
+def _meets_checks(bench: ToolchainBench, case: CaseData, entry: str, said: Evaluation) -> bool:
+    checks = {s.checks for s in case.sides if s.checks and s.pipeline.runner.entry == entry}
+    if not checks or said.output is None:
+        return False
+    try:
+        return not any(unmet_check(bench.sandbox, each, said.output) for each in checks)
+    except InputError:
+        return False
