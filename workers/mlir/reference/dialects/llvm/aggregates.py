@@ -109,8 +109,8 @@ def recast(op: Node, scalars: list[Value], source: Type, target: Type) -> list[V
     words = [each if type(each) is Poison else bits_of(op, each, plain(source)) for each in scalars]
     made = []
     for start in range(0, len(words) * old, new):
-        covered = words[start // old : (start + new - 1) // old + 1]
-        bits = first_poison(*covered)
+        covered: list[Value] = words[start // old : (start + new - 1) // old + 1]
+        bits: Value = first_poison(*covered)
         if bits is None:
             bits = sum(word << at * old for at, word in enumerate(covered)) >> start % old
         made.append(from_bits(bits, plain(target)))

@@ -128,7 +128,7 @@ def _classify(op: Node) -> Function:
     def is_wanted(a: float) -> int:
         size = (a != 0) + (abs(a) >= of.ulp(0) * 2 ** (of.precision - 1)) + math.isinf(a)
         bit = 0 if math.isnan(a) else 6 + size if math.copysign(1, a) > 0 else 5 - size
-        return -(wanted >> bit & 1)
+        return -bool(wanted >> bit & 1)
 
     return lambda a: op.decide(is_wanted, a)
 
