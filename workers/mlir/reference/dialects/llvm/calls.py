@@ -8,15 +8,18 @@ from workers.mlir.reference.dialects.arith_floats import fast_math
 from workers.mlir.reference.dialects.func import as_results
 from workers.mlir.reference.dialects.llvm import pointers
 from workers.mlir.reference.dialects.llvm.casts import UNRANKED, ranked, to_memref, view
+from workers.mlir.reference.dialects.llvm.scalars import like
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import UnsupportedError
-from workers.mlir.reference.table import RUNTIME, meaning, terminators
+from workers.mlir.reference.table import RUNTIME, Function, meaning, terminators
 from workers.mlir.reference.types import parse_type
 from workers.mlir.reference.values import Taint, Value, known
 
 _PRINTS_MEMREF = re.compile(r"(?:_mlir_ciface_)?printMemref(?:Shape|(\d)d)?(\w+)")
 _ELEMENTS = {"Ind": "index", "C32": "complex<f32>", "C64": "complex<f64>"}
 _CONVERSION = re.compile(r"%(\d*(?:\.\d+)?)(l{0,2})([diuxfeg])|%[%cs]|%|[^%]+")
+_LIBM = """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp2 expm1 fabs
+floor fma log log2 log10 log1p pow round roundeven sin sinh sqrt tan tanh trunc"""
 _BYTE = parse_type("i8")
 
 terminators("llvm.return")
@@ -95,6 +98,18 @@ def _printf(op: Node, form: Value, *values: Value) -> list[Value]:
     return [op.poison("counts what it printed", Taint.OPEN)] * len(op.result_types)
 
 
+def _of_libm(name: str, of: str) -> Function:
+    def compute(op: Node, *operands: Value) -> list[Value]:
+        if {each.text for each in (*op.operand_types, op.result)} != {of}:
+            raise UnsupportedError(f"hands another type to a function of {of}")
+        op.machine.spend(30)
+        return [like(op, "math." + {"fabs": "absf", "pow": "powf"}.get(name, name))(*operands)]
+
+    return compute
+
+
+for _name in _LIBM.split():
+    RUNTIME.update({_name: _of_libm(_name, "f64"), f"{_name}f": _of_libm(_name, "f32")})
 RUNTIME.update(
     memrefCopy=_copy_memref,
     printString=lambda op, pointer: op.machine.printout.text(_string(op, pointer)),
