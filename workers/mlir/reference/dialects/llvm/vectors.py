@@ -1,6 +1,7 @@
 """LLVM's ops on vectors, which have one dimension."""
 
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
@@ -72,3 +73,17 @@ def _reduce_masked(op: Node) -> Function:
 @meaning("llvm.intr.matrix.transpose", "rows columns")
 def _transpose(op: Node, matrix: Array) -> Value:
     return matrix.reshape(op.get("columns"), op.get("rows")).T.ravel()  # stored column by column
+
+
+@prepared("llvm.intr.matrix.multiply", "lhs_rows lhs_columns rhs_columns")
+def _multiply(op: Node) -> Function:
+    of, inner = op.result.element, op.get("lhs_columns")
+    times, plus = (like(op, f"arith.{name}{'if'[of.is_float]}", of) for name in ("mul", "add"))
+    op.cost += 4 * inner * op.result.shaped.shape[0]
+
+    def run(a: Array, b: Array) -> Array:
+        pairs = product(b.reshape(-1, inner), a.reshape(inner, -1).T)
+        with op.machine.unordered():
+            return array([reduce(plus, map(times, row, column)) for column, row in pairs])
+
+    return run
