@@ -38,7 +38,7 @@ def _scalar(printout: Printout, value: Value, of: Type) -> None:
             printout.number(known(part, "prints"))
         printout.text(")")
     elif isinstance(of, Integer):
-        is_unsigned = of.is_unsigned or of.text in ("index", "i1")
+        is_unsigned = of.is_unsigned or of.text in ("index", "i1", "si1")
         printout.text(format(of.unsigned(value) if is_unsigned else value, "d"))  # not an address
     else:
         printout.number(of.float.round(value) if type(value) is float else value)
