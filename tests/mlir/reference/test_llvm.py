@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.mlir.reference.support import each_evaluated, jitted, said
+from tests.mlir.reference.support import each_evaluated, evaluated, jitted, said
 from tests.support import main
 
 OUTSIDE = r"""
@@ -65,6 +65,13 @@ TABLE = {
     of("shufflevector", V, *[f"dense<1> : {V}"] * 2, attributes="mask = array<i32: 3, -1>"): (
         "undefined: .*-1 in its mask.*"
     ),
+    of(
+        "intr.matrix.multiply",
+        V,
+        "dense<[1, 2, 3, 4]> : vector<4xi32>",
+        f"dense<[1, 10]> : {V}",
+        attributes="lhs_rows = 2 : i32, lhs_columns = 2 : i32, rhs_columns = 1 : i32",
+    ): r"\( 31, 42 \)",
     of("mlir.undef", "i32"): "unsupported: .*left open.*",
     "%p = llvm.mlir.poison : i8\n%r = llvm.freeze %p : i8\nvector.print %r : i8": "unsupported.*",
     HEAP + loaded("vector<2xi16>"): r"\( 258, 0 \)",
@@ -107,3 +114,9 @@ def test_the_defined_rows_print_what_the_jit_does(bench, answers):
     calls = "\n".join(f"call @f{at}() : () -> ()" for at in range(len(defined)))
     printed = jitted(bench(), main(calls, "\n".join([OUTSIDE, *functions])))
     assert printed == b"".join(answers[body].output for body in defined)
+
+
+def test_a_constructor_that_would_run_first_is_not_ignored(bench):
+    outside = """llvm.func @first() { llvm.return }
+    llvm.mlir.global_ctors ctors = [@first], priorities = [0 : i32], data = [#llvm.zero]"""
+    assert evaluated(bench(), main("", outside)).outcome == "unsupported"

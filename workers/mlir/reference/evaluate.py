@@ -13,6 +13,8 @@ from workers.mlir.reference.machine import MAX_STEPS, Machine
 from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
 from workers.mlir.reference.values import Value, known
 
+_AROUND_THE_ENTRY = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors")
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -25,6 +27,8 @@ def evaluate(
 ) -> Finding:
     machine = Machine(module, steps, check)
     try:
+        if any(op.name in _AROUND_THE_ENTRY for block in module.blocks for op in block.ops):
+            raise UnsupportedError("has global constructors or destructors")
         _print_result(machine, runner, run(machine, runner.entry, []))
     except StopError as stop:
         return Finding(Evaluation(stop.outcome, reason=stop.reason), stop)
