@@ -80,12 +80,12 @@ TABLE = {
     HEAP + loaded("i32", 8): "undefined: .*4 bytes from byte 8 of 8.*",
     HEAP + loaded("i32", 12, "inbounds"): "undefined: .*marked inbounds.*",
     HEAP + FREE + loaded("i32"): "undefined: .*has freed.*",
-    HEAP + FREE + FREE: "undefined: .*has freed.*",
+    HEAP + FREE + FREE: "undefined: .*already freed.*",
     HEAP + f"%i = llvm.ptrtoint %p : {P} to i64\nvector.print %i : i64": "unsupported.*",
     HEAP
     + f'%z = llvm.mlir.zero : {P}\n%r = llvm.icmp "ne" %z, %p : {P}\nvector.print %r : i1': "1",
     f"%p = llvm.mlir.addressof @pair : {P}\n" + loaded("f64", 8): "2.5",
-    f"%p = llvm.mlir.addressof @form : {P}\n" + FREE: "undefined: .*not the start of.*",
+    f"%p = llvm.mlir.addressof @form : {P}\n" + FREE: "undefined: .*stack or global.*",
     f"""%p = llvm.mlir.addressof @form : {P}
     %c = llvm.mlir.constant(65 : i32) : i32
     %l = llvm.mlir.constant(-1 : i64) : i64
@@ -109,7 +109,8 @@ def test_an_op_means_what_the_language_reference_says(answers, body):
 
 
 def test_the_defined_rows_print_what_the_jit_does(bench, answers):
-    defined = [body for body in TABLE if answers[body].output is not None]
+    # The JIT cannot compile matrix intrinsics unless it optimises.
+    defined = [body for body in TABLE if answers[body].output and "matrix" not in body]
     functions = [f"func.func @f{at}() {{\n{body}\nreturn\n}}" for at, body in enumerate(defined)]
     calls = "\n".join(f"call @f{at}() : () -> ()" for at in range(len(defined)))
     printed = jitted(bench(), main(calls, "\n".join([OUTSIDE, *functions])))

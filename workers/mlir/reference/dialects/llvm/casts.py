@@ -13,7 +13,8 @@ from workers.mlir.reference.dialects.llvm.aggregates import (
     width,
 )
 from workers.mlir.reference.dialects.llvm.pointers import Allocation, Pointer, real
-from workers.mlir.reference.memory import MemRef
+from workers.mlir.reference.layouts import conformed
+from workers.mlir.reference.memory import MemRef, strided
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
 from workers.mlir.reference.table import Function, prepared
@@ -54,7 +55,9 @@ def to_memref(op: Node, descriptor: Value, element: Type) -> MemRef:
 
 
 def _to_descriptor(op: Node, memref: MemRef, source: Shaped, target: Type) -> Value:
-    cell, rank = _cell(source.element)[0], len(memref.sizes)
+    cell, rank = _cell(source.element)[0], len(strided(memref).sizes)
+    if memref.buffer.root is not memref.buffer:
+        raise UnsupportedError("is not known on a view of bytes")
     start = Pointer(Allocation(memref.buffer, len(memref.buffer.data) * size_of(cell), cell=cell))
     shape = [Fields(memref.sizes), Fields(memref.strides)] * bool(rank)
     made, of = Fields([start, start, memref.offset, *shape]), descriptor_type(rank)
@@ -70,10 +73,7 @@ def _from_descriptor(op: Node, descriptor: Value, source: Type, target: Shaped) 
     if source != (descriptor_type(len(target.sizes)) if target.is_ranked else UNRANKED):
         raise UnsupportedError(f"is not known on {source}")
     descriptor = descriptor if target.is_ranked else ranked(op, *descriptor)
-    made = to_memref(op, descriptor, target.element)
-    if not target.admits(made.sizes):
-        raise UnsupportedError(f"is given a descriptor that is not one of {target}")
-    return made
+    return conformed(to_memref(op, descriptor, target.element), target)
 
 
 def _shape(of: Type) -> tuple[int, ...]:

@@ -9,7 +9,6 @@ from workers.mlir.reference.dialects.llvm import pointers
 from workers.mlir.reference.dialects.llvm.aggregates import layout, literal, members, size_of
 from workers.mlir.reference.dialects.llvm.pointers import Pointer, allocate, moved, real
 from workers.mlir.reference.dialects.llvm.scalars import like
-from workers.mlir.reference.memory import FreedError
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import UndefinedError, UnsupportedError
 from workers.mlir.reference.table import RUNTIME, Function, mapped, meaning, prepared, strict
@@ -66,12 +65,9 @@ def _malloc(op: Node, *sizes: Value) -> list[Pointer]:
 
 def _free(op: Node, pointer: Value) -> None:
     if known(pointer) != 0:
-        buffer = real(pointer).allocation.buffer
-        if buffer.freed_by:
-            raise FreedError(buffer.freed_by)
-        if pointer.offset or not buffer.is_heap:
-            raise UndefinedError("frees what is not the start of an allocation on the heap")
-        buffer.freed_by = op.op
+        if real(pointer).offset:
+            raise UndefinedError("frees what is not the start of an allocation")
+        pointer.allocation.buffer.free(op.op)
 
 
 RUNTIME.update(malloc=_malloc, aligned_alloc=_malloc, free=_free)
