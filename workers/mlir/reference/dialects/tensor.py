@@ -50,7 +50,7 @@ def _generate(op: Node, *sizes: Value) -> Array:
 
 def _compute(op: Node, made: Array, places: Iterable[tuple[int, ...]]) -> None:
     """Fills some places of a tensor with what the op's body gives for each."""
-    for place in in_any_order(op, places):
+    for place in in_any_order(op, enumerate(places)):
         [made[place]] = op.regions[0](*place)
 
 

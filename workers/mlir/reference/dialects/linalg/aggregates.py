@@ -7,6 +7,8 @@ from functools import reduce
 import numpy as np
 
 from workers.mlir.reference.dialects.arith_floats import extreme
+from workers.mlir.reference.dialects.linalg.operands import Operand
+from workers.mlir.reference.dialects.math import last_bits
 from workers.mlir.reference.floats import Float, divide
 from workers.mlir.reference.memory import MemRef, contents, shape_of
 from workers.mlir.reference.node import COPIES_A_STEP, Node
@@ -15,15 +17,16 @@ from workers.mlir.reference.table import meaning
 from workers.mlir.reference.values import Array, Taint, Value, first_poison
 
 _TILING = "inner_dims_pos outer_dims_perm static_inner_tiles"
-_EXP_ULPS = 4
 
 
 def _delivered(op: Node, source: Value, destination: Value, made: Array) -> Array | None:
     """Writes to a memref, or gives a tensor."""
     if not isinstance(destination, MemRef):
         return made
-    is_one_buffer = isinstance(source, MemRef) and source.buffer is destination.buffer
-    if is_one_buffer and np.isin(source.addresses(), destination.addresses()).any():
+    written = Operand(destination.addresses(), buffer=destination.buffer)
+    if isinstance(source, MemRef) and written.overlaps(
+        Operand(source.addresses(), buffer=source.buffer)
+    ):
         op.machine.leave_open(op)
     destination.write(made)
     return None
@@ -41,15 +44,16 @@ def _softmax(op: Node, source: Value, destination: Value) -> Array | None:
     given, rows = (np.moveaxis(each, op.get("dimension"), -1) for each in (contents(source), made))
     for place in np.ndindex(rows.shape[:-1]) if made.size else ():
         poison = first_poison(*given[place])
-        rows[place] = _normalised(of, given[place]) if poison is None else poison
+        rows[place] = _normalised(op, of, given[place]) if poison is None else poison
     return _delivered(op, source, destination, made)
 
 
-def _normalised(of: Float, row: Array) -> list[float]:
+def _normalised(op: Node, of: Float, row: Array) -> list[float]:
+    ulps = last_bits(op, of)
     highest = reduce(extreme(of, max, ignores_nan=False), row)
     below = (of.apply(operator.sub, each, highest) for each in row)
     # No element is above the highest, however open their last bits are.
-    powers = [of.apply(lambda x: math.exp(min(x, 0)), each, ulps=_EXP_ULPS) for each in below]
+    powers = [of.apply(lambda x: math.exp(min(x, 0)), each, ulps=ulps) for each in below]
     total = reduce(of.add_in_any_order, powers)
     return [of.apply(divide, power, total, ulps=2) for power in powers]
 

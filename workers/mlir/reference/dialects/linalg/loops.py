@@ -1,17 +1,17 @@
 """What all structured ops mean: a nest of loops round a body, with a map for each operand."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from math import prod
 from operator import getitem
 
 import numpy as np
 
+from workers.mlir.ir import Op
 from workers.mlir.reference.affine_maps import AffineMap
 from workers.mlir.reference.dialects.func import as_results
-from workers.mlir.reference.memory import Buffer, MemRef, row_major, shape_of
+from workers.mlir.reference.dialects.linalg.operands import Operand, distinct
+from workers.mlir.reference.memory import MemRef, row_major, shape_of
 from workers.mlir.reference.node import COPIES_A_STEP, Node
 from workers.mlir.reference.order import in_any_order
 from workers.mlir.reference.stops import UndefinedError, UnsupportedError
@@ -36,23 +36,8 @@ def is_indexed(of: Type) -> bool:
     return isinstance(of, Shaped) and of.kind != "vector"
 
 
-@dataclass(eq=False)
-class _Operand:
-    """An operand's elements, and which of them each iteration takes."""
-
-    data: Array  # flat
-    addresses: Array  # a dimension for each loop, of size 1 where the loop does not matter
-    buffer: Buffer | None = None  # of a memref
-
-    @cached_property
-    def touched(self) -> Array:
-        return _distinct(self.addresses)
-
-
-def _distinct(numbers: Array) -> Array:
-    ordered = np.sort(numbers, axis=None)
-    made: Array = ordered[np.append(True, ordered[1:] != ordered[:-1])[: ordered.size]]
-    return made
+def _may_use_memory(op: Op) -> bool:
+    return "call" in op.name or any(v.type.startswith(("memref", "!")) for v in op.operands)
 
 
 class Loops:
@@ -73,6 +58,7 @@ class Loops:
         self._arguments = [value.name for value in self._block.arguments]
         used = {value.name for inner in op.op.inside() for value in inner.operands}
         self._read = [at for at, name in enumerate(self._arguments) if name in used]
+        self._uses_memory = any(map(_may_use_memory, op.op.inside()))
 
     def __call__(self, *values: Value) -> Value:
         shapes = [
@@ -103,7 +89,7 @@ class Loops:
 
     def _operand(
         self, at: int, value: Value, shape: tuple[int, ...], grids: Sequence[Array]
-    ) -> _Operand:
+    ) -> Operand:
         is_empty = any(grid.size == 0 for grid in grids)
         is_memref = isinstance(value, MemRef)
         offset, strides = (value.offset, value.strides) if is_memref else (0, row_major(shape))
@@ -114,13 +100,13 @@ class Loops:
             addresses = addresses + indices * strides[dimension]
         addresses = np.asarray(addresses)
         if is_memref:
-            return _Operand(value.buffer.data, addresses, value.buffer)
+            return Operand(addresses, buffer=value.buffer)
         if is_indexed(self._op.operand_types[at]):
             self._op.spend_on(shape, 0.1 / COPIES_A_STEP)
-            return _Operand(value.ravel() if at < self._inputs else value.flatten(), addresses)
-        return _Operand(np.fromiter([value], object), addresses)
+            return Operand(addresses, value.ravel() if at < self._inputs else value.flatten())
+        return Operand(addresses, np.fromiter([value], object))
 
-    def _check_coverage(self, operands: list[_Operand]) -> None:
+    def _check_coverage(self, operands: list[Operand]) -> None:
         """A tensor that the body never reads only gives a shape: what it held need not be kept."""
         for at, out in enumerate(operands):
             is_shape_only = at >= self._inputs and at not in self._read and not out.buffer
@@ -129,45 +115,39 @@ class Loops:
                 if any(type(kept) is not Poison for kept in np.delete(out.data, out.touched)):
                     self._op.machine.leave_open(self._op)
 
-    def _run(self, operands: list[_Operand], sizes: tuple[int, ...]) -> None:
-        outputs = operands[self._inputs :]
-        for read in (operands[at] for at in self._read):
-            if read.buffer:  # the loop itself skips memory's checks, so they are made here
-                read.buffer.read(read.touched)
-        for out in outputs:
-            if out.buffer:
-                out.buffer.write(out.touched, out.buffer.read(out.touched))
-        if self._overlaps(operands, sizes):
+    def _run(self, operands: list[Operand], sizes: tuple[int, ...]) -> None:
+        overlaps = self._overlaps(operands, sizes)
+        if overlaps:
             self._op.machine.leave_open(self._op)
-        repeated = [out for out in outputs if out.touched.size < prod(sizes)]
-        if len(self._block.ops) == 1 and not repeated:
-            self._move(operands)
+        if overlaps or self._uses_memory:
+            self._op.machine.spend(prod(sizes) * sum(bool(each.buffer) for each in operands))
+            self._loop([each.live(at in self._read) for at, each in enumerate(operands)], sizes)
+            return
+        loaded = [each.loaded(at in self._read) for at, each in enumerate(operands)]
+        outputs = operands[self._inputs :]
+        if len(self._block.ops) == 1 and all(out.touched.size == prod(sizes) for out in outputs):
+            self._move(loaded)
         else:
-            self._loop(operands, sizes, [out for out in repeated if self._is_shared(out, sizes)])
+            self._loop(loaded, sizes)
+        for out, copy in zip(outputs, loaded[self._inputs :], strict=True):
+            if out.buffer:
+                out.buffer.write(out.touched, copy.data)
 
-    def _overlaps(self, operands: list[_Operand], sizes: tuple[int, ...]) -> bool:
+    def _overlaps(self, operands: list[Operand], sizes: tuple[int, ...]) -> bool:
         """Says whether an output shares memory with an operand, other than plainly in place."""
-        for at, out in enumerate(operands[self._inputs :], self._inputs):
-            for other_at, other in enumerate(operands[:at]):
-                is_input = other_at < self._inputs
-                if not out.buffer or other.buffer is not out.buffer:
-                    continue
-                if is_input and other_at not in self._read:
-                    continue
-                is_written_once = out.touched.size == prod(sizes)
-                if is_input and is_written_once and np.all(out.addresses == other.addresses):
-                    continue
-                if np.intersect1d(out.touched, other.touched, assume_unique=True).size:
-                    return True
-        return False
+        inputs = [operands[at] for at in self._read if at < self._inputs]
+        outputs = operands[self._inputs :]
 
-    def _is_shared(self, out: _Operand, sizes: tuple[int, ...]) -> bool:
-        """Says whether iterations that differ in a parallel loop write to one element."""
-        parallel = [1 if loop in self._reductions else size for loop, size in enumerate(sizes)]
-        writers = np.arange(prod(parallel)).reshape(parallel)
-        return _distinct(out.addresses * writers.size + writers).size > out.touched.size
+        def is_in_place(out: Operand, source: Operand) -> bool:
+            is_same = out.buffer is source.buffer and np.all(out.addresses == source.addresses)
+            return bool(is_same) and out.touched.size == prod(sizes)
 
-    def _move(self, operands: list[_Operand]) -> None:
+        return any(a.overlaps(b) for a, b in combinations(outputs, 2)) or any(
+            out.overlaps(source) and not is_in_place(out, source)
+            for out, source in product(outputs, inputs)
+        )
+
+    def _move(self, operands: list[Operand]) -> None:
         """Runs all iterations at once, for a body that does nothing but yield."""
         taken = dict(zip(self._arguments, operands, strict=False))
         moved = [
@@ -179,25 +159,20 @@ class Loops:
         for out, values in zip(operands[self._inputs :], moved, strict=True):
             out.data[out.addresses] = values
 
-    def _loop(
-        self, operands: list[_Operand], sizes: tuple[int, ...], shared: list[_Operand]
-    ) -> None:
+    def _loop(self, operands: list[Operand], sizes: tuple[int, ...]) -> None:
         """Runs the body for each iteration, in the loops' natural order."""
         op, machine, [body], inputs = self._op, self._op.machine, self._op.regions, self._inputs
         frame, outer = machine.frame, machine.frame.get(_INDICES)
         machine.spend(prod(sizes))
+        parallel = [1 if loop in self._reductions else size for loop, size in enumerate(sizes)]
+        threads = np.arange(prod(parallel)).reshape(parallel)  # of iterations that keep their order
+        shared = [at for at in range(inputs, len(operands)) if _is_shared(operands[at], threads)]
         sources = [operand.data for operand in operands[: len(self._arguments)]]
         targets = [out.data for out in operands[inputs:]]
-        places = zip(
-            *(np.broadcast_to(each.addresses, sizes).flat for each in operands), strict=True
-        )
+        places = zip(*(_each(operand.addresses, sizes) for operand in operands), strict=True)
         iterations: Iterable[Value] = zip(product(*map(range, sizes)), places, strict=True)
-        if any(size > 1 for loop, size in enumerate(sizes) if loop not in self._reductions):
-            read, written = (
-                [each.buffer for each in part if each.buffer]
-                for part in (operands, operands[inputs:])
-            )
-            iterations = in_any_order(op, iterations, read, written)
+        if threads.size > 1:
+            iterations = in_any_order(op, zip(_each(threads, sizes), iterations, strict=True))
         history: list[Value] = []
         with machine.unordered(bool(self._reductions)):
             for frame[_INDICES], addresses in iterations:
@@ -207,17 +182,21 @@ class Loops:
                 if shared:
                     history += results
         frame[_INDICES] = outer
-        if any(self._hangs_on_order(operands, out, sizes, history) for out in shared):
-            machine.leave_open(op)
+        for at in shared:  # which is harmless if none reads the element, and all write the same
+            final = (operands[at].data[place] for place in _each(operands[at].addresses, sizes))
+            written = history[at - inputs :: len(targets)]
+            if at in self._read or not all(map(_are_the_same, written, final)):
+                machine.leave_open(op)
 
-    def _hangs_on_order(
-        self, operands: list[_Operand], out: _Operand, sizes: tuple[int, ...], history: list[Value]
-    ) -> bool:
-        """Iterations may share an element if none reads it, and all write the same to it."""
-        at = operands.index(out)
-        written = history[at - self._inputs :: len(self._yielded)]
-        final = out.data[np.broadcast_to(out.addresses, sizes).ravel()]
-        return at in self._read or not all(map(_are_the_same, written, final))
+
+def _each(numbers: Array, sizes: tuple[int, ...]) -> Iterable[Value]:
+    """Yields a number for each iteration."""
+    return np.broadcast_to(numbers, sizes).flat
+
+
+def _is_shared(out: Operand, threads: Array) -> bool:
+    """Says whether iterations that differ in a parallel loop write to one element."""
+    return distinct(out.addresses * threads.size + threads).size > out.touched.size
 
 
 def _are_the_same(a: Value, b: Value) -> bool:

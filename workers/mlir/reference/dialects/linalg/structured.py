@@ -13,7 +13,7 @@ _CONTRACTIONS = {
     "dot": "k,k,",
     "matvec": "mk,k,m",
     "vecmat": "k,kn,n",
-    "matmul matmul_unsigned quantized_matmul": "mk,kn,mn",
+    "matmul quantized_matmul": "mk,kn,mn",
     "matmul_transpose_a": "km,kn,mn",
     "matmul_transpose_b": "mk,nk,mn",
     "mmt4d": "MKmk,NKnk,MNmn",
