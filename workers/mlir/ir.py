@@ -45,6 +45,7 @@ class Op:
     tail: str = ""  # the attributes after its regions
     line: int = 0
     resources: str = ""  # of a whole file: the section that holds its `dense_resource` data
+    atomic_kinds: Mapping[int, str] | None = None  # of a whole file: as its toolchain numbers them
 
     @property
     def attributes(self) -> Mapping[str, str]:

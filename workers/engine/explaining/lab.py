@@ -13,6 +13,7 @@ from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.parallel import each
 from workers.engine.replay import HEAP_FILLS, tally
 from workers.engine.sandbox import MIB
+from workers.mlir.atomic_kinds import SAMPLE, has_atomic_kinds, read_atomic_kinds
 from workers.mlir.ir import GENERIC, Op, parse_module
 from workers.mlir.neutral import neutral_lowering
 from workers.mlir.soundness.probes import Probes, Record, link, read_records
@@ -100,7 +101,12 @@ class CaseLab:
 
     def module(self, ir: bytes) -> Op:
         switches = (*self.switches, *GENERIC, "--mlir-print-debuginfo")
-        return parse_module(readable(self.required(ir, [Stage((), switches)])), readable(ir))
+        generic = readable(self.required(ir, [Stage((), switches)]))
+        module = parse_module(generic, readable(ir))
+        if has_atomic_kinds(generic):
+            sample = self.lower(SAMPLE, [Stage((), GENERIC)]).ir
+            module.atomic_kinds = read_atomic_kinds(readable(sample))
+        return module
 
     def required(self, ir: bytes, stages: Sequence[Stage]) -> bytes:
         lowering = self.lower(ir, stages)

@@ -14,8 +14,8 @@ from workers.mlir.reference.table import Function, prepared, strict, terminators
 from workers.mlir.reference.types import Type
 from workers.mlir.reference.values import Taint, Value, known
 
-# The generic form gives a kind as a number, and 22 numbered them afresh.
-NUMBERINGS = tuple(
+# Until 21, and from 22.
+_NUMBERINGS = tuple(
     tuple(kinds.split())
     for kinds in (
         "addf addi assign maximumf maxs maxu minimumf mins minu mulf muli ori andi maxnumf minnumf",
@@ -54,7 +54,9 @@ def kind_of(op: Node, number: int, of: Type) -> str:
     """Names a kind. Where the toolchain's numbering is not known, the type may settle it."""
     if of.is_array:
         raise UnsupportedError(f"is not known on {of}")
-    named = {kinds[number] for kinds in NUMBERINGS if number < len(kinds)}
+    if asked := (op.machine.module.atomic_kinds or {}).get(number):
+        return asked
+    named = {kinds[number] for kinds in _NUMBERINGS if number < len(kinds)}
     fitting = sorted(k for k in named if k == "assign" or k.endswith("f") == of.is_float)
     if len(fitting) != 1:
         raise UnsupportedError(f"has kind {number}, which may be {' or '.join(fitting) or 'new'}")
