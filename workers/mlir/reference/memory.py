@@ -36,7 +36,7 @@ class Buffer:
     freed_by: Op | None = None
     is_strided: bool = True  # if not, `data` is row-major, and its real order is not known
     alignment: int | None = None  # in bytes, if the program made it
-    # Each is told the address and value of a write, and says whether it wants to hear of more.
+    # Each is told a write's address and value (None for a free), and says if it wants more.
     watchers: list[Callable[[Value, Value], bool]] = field(default_factory=list)
     transfers: dict[int, list[Callable[[], None]]] = field(default_factory=dict)  # by their tag
     # Floats with open bits that a view has stored here: by their first byte, all bytes and the type.

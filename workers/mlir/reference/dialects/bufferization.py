@@ -40,11 +40,9 @@ def _mirror(
     def spoil(address: Value, value: Value) -> bool:
         if (copy := data()) is None:
             return False
-        at, new = np.ravel(copies[address]), np.empty(np.shape(address), object)
-        new[...] = value
         if value is not None or poison.taint is Taint.OPEN:  # a clone outlives its source
-            at, new = at[at >= 0], new.ravel()[at >= 0]
-            copy[at[copy[at] != new]] = poison
+            at = np.ravel(copies[address])
+            copy[at[at >= 0]] = poison
         return True
 
     buffer.watchers.append(spoil)

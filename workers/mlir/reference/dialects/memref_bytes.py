@@ -1,5 +1,8 @@
 """A buffer of bytes, seen as elements of another type. The machine is little-endian."""
 
+from dataclasses import dataclass
+from typing import cast
+
 import numpy as np
 
 from workers.mlir.reference.dialects.arith_floats import from_bits
@@ -18,7 +21,7 @@ class Window(Buffer):
         self._op, self._root, self._of, self._size = op, source.root, of, _size_of(of)
         self._shift = shift + int(source.places(np.array(0))[0, 0])
         count = max(len(self._root.data) - self._shift, 0) // self._size
-        super().__init__(source.machine, np.broadcast_to(np.array(None), count))
+        super().__init__(source.machine, cast("Array", _Elements(self, count)))
 
     @property
     def root(self) -> Buffer:
@@ -31,7 +34,7 @@ class Window(Buffer):
         places = self._counted(address)
         values = np.empty(len(places), object)
         values[:] = [self._decoded(row, self._of) for row in self._root.read(places).tolist()]
-        return values[0] if type(address) is int else values.reshape(address.shape)
+        return values.reshape(address.shape) if np.ndim(address) else values[0]
 
     def write(self, address: Value, value: Value) -> None:
         places, values = self._counted(address), np.empty(np.shape(address), object)
@@ -69,6 +72,23 @@ class Window(Buffer):
             return from_bits(int.from_bytes(bytes(part & 0xFF for part in parts), "little"), of)
         whole = self._root.floats.get(poison)
         return whole[2] if whole and whole[:2] == (parts, of) else poison
+
+
+@dataclass(frozen=True)
+class _Elements:
+    """Stands for a window's `data`, for ops that index that themselves."""
+
+    window: Window
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, address: Value) -> Value:
+        return self.window.read(address)
+
+    def __setitem__(self, address: Value, value: Value) -> None:
+        self.window.write(address, value)
 
 
 def _size_of(of: Type) -> int:

@@ -1,14 +1,18 @@
-"""The runtime libraries' print functions, and `vector.print`."""
+"""The runtime libraries' functions, and `vector.print`."""
+
+import math
+import re
 
 import numpy as np
 
-from workers.mlir.reference.memory import MemRef, contents, row_major, shape_of
+from workers.mlir.reference.floats import Float, Inexact
+from workers.mlir.reference.memory import MemRef, contents, row_major, shape_of, strided
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.printout import Printout
 from workers.mlir.reference.stops import UnsupportedError
 from workers.mlir.reference.table import RUNTIME, Function, meaning
 from workers.mlir.reference.types import Integer, Shaped, Type, parse_type
-from workers.mlir.reference.values import Array, Complex, Taint, Value, known
+from workers.mlir.reference.values import Array, Complex, Taint, Value, array, known
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 _SUFFIXES = {
@@ -51,7 +55,19 @@ def _vector(printout: Printout, values: Array, of: Type) -> None:
     printout.text(" )")
 
 
+def _lanes(printout: Printout, values: Array, of: Type) -> None:
+    """Prints a memref's element that is a vector, of one or two dimensions."""
+    for at, part in enumerate(values):
+        indent = (values.ndim - 1) * (1 if at == len(values) - 1 else 2)
+        printout.text(", " + " " * indent if at else "(")
+        (_lanes if values.ndim > 1 else _scalar)(printout, part, of)
+    printout.text(")")
+
+
 def _nested(printout: Printout, values: Value, of: Type, depth: int = 1) -> None:
+    if of.is_array and values.ndim == len(of.shaped.sizes):
+        _lanes(printout, values, of.element)
+        return
     if not isinstance(values, np.ndarray):
         if of.text == "i8":  # C++ takes it for a character
             printout.text(chr(known(values, "prints") & 0xFF))
@@ -59,40 +75,104 @@ def _nested(printout: Printout, values: Value, of: Type, depth: int = 1) -> None
             _scalar(printout, values, of)
         return
     for at, part in enumerate(values):
-        printout.text((", \n" if values.ndim > 1 else ", ") + " " * depth if at else "[")
+        is_row = values.ndim == 1 + (len(of.shaped.sizes) if of.is_array else 0)
+        printout.text((", " if is_row else ", \n") + " " * depth if at else "[")
         _nested(printout, part, of, depth + 1)
     printout.text("]")
 
 
-def _of_memref(
-    element: str, heading: str = "Unranked Memref", *, has_data: bool = True
-) -> Function:
+def _check_type(given: Type, element: Type, rank: int | None) -> None:
+    """Nothing holds a function's declaration to what the library expects, so this does."""
+    if isinstance(given, Shaped):
+        ours, theirs = (
+            re.sub(r"^[su]", "", of.text.replace("index", "i64")) for of in (given.element, element)
+        )
+        if ours != theirs or rank != (len(given.sizes) if given.is_ranked else None):
+            raise UnsupportedError(f"hands {given} to a function that expects another type")
+
+
+def _metadata(source: Value) -> tuple[tuple[int, ...], int, tuple[int, ...]]:
+    """Returns the sizes, the offset and the strides."""
+    if isinstance(source, MemRef):
+        return strided(source).sizes, source.offset, source.strides
+    return shape_of(source), 0, row_major(shape_of(source))
+
+
+def _of_memref(element: str, rank: int | None = None, *, has_data: bool = True) -> Function:
     of = parse_type(element)
 
     def print_memref(op: Node, source: Value) -> None:
-        given, printout = op.operand_types[0], op.machine.printout
-        if isinstance(given, Shaped) and (
-            given.is_ranked == heading.startswith("Unranked")
-            or given.element.text.replace("index", "i64").lstrip("su")
-            != element.replace("index", "i64")
-        ):
-            raise UnsupportedError(f"hands {given} to a function that prints another type")
-        sizes, is_view = shape_of(source), isinstance(source, MemRef)
-        offset, strides = (source.offset, source.strides) if is_view else (0, row_major(sizes))
+        printout = op.machine.printout
+        _check_type(op.operand_types[0], of, rank)
+        sizes, offset, strides = _metadata(source)
         printout.text(
-            f"{heading} base@ = 0x0 rank = {len(sizes)} offset = {offset}"
-            f" sizes = {list(sizes)} strides = {list(strides)}"
+            f"{'Unranked ' * (rank is None)}Memref base@ = 0x0 rank = {len(sizes)}"
+            f" offset = {offset} sizes = {list(sizes)} strides = {list(strides)}"
         )
         if has_data:
             values = np.atleast_1d(contents(source))
             op.spend_on(values.shape, 4)
             printout.text(" data = \n")
             if not values.size:  # the runtime prints an element that is not there
-                values = np.full([size or 1 for size in sizes], 0, object)
+                values = op.filled([size or 1 for size in values.shape], _zero(of))
             _nested(printout, values, of)
         printout.text("\n")
 
     return print_memref
+
+
+def _zero(of: Type) -> Value:
+    return Complex(0.0, 0.0) if of.text.startswith("complex") else 0
+
+
+def _verifying(element: str) -> Function:
+    of = parse_type(element)
+    tolerance = {"f32": 1e-6, "f64": 1e-12}.get(element)
+
+    def is_equal(op: Node, actual: Value, expected: Value) -> bool:
+        if isinstance(known(actual, "compares"), Complex) and known(expected, "compares"):
+            pairs = (actual.real, expected.real), (actual.imag, expected.imag)
+            return all(is_equal(op, *pair) for pair in pairs)
+        known(expected, "compares")
+        if not isinstance(actual, float):
+            return bool(actual == expected)
+        return bool(op.decide(is_close, actual, expected))
+
+    def is_close(actual: float, expected: float) -> bool:
+        if tolerance is None or not isinstance(of, Float):
+            return actual == expected
+        limit = of.round(of.round(tolerance) * abs(expected))
+        return math.isfinite(expected) and of.round(abs(actual - expected)) <= limit
+
+    def count_differences(op: Node, actual: Value, expected: Value) -> list[int]:
+        for given in op.operand_types:
+            _check_type(given, of, None)
+        if _metadata(actual) != _metadata(expected):
+            if shape_of(actual) == shape_of(expected) or not shape_of(actual):
+                op.machine.leave_open(op)  # a pass may choose the layouts
+            return [-1]
+        op.spend_on(shape_of(actual), 4)
+        pairs = zip(contents(actual).flat, contents(expected).flat, strict=True)
+        return [sum(not is_equal(op, *pair) for pair in pairs)]
+
+    return count_differences
+
+
+def _sorting(element: str) -> Function:
+    def sort(op: Node, count: Value, target: Value) -> None:
+        _check_type(op.operand_types[1], parse_type(element), 1)
+        if not 0 <= known(count) <= strided(target).sizes[0] or target.strides != (1,):
+            raise UnsupportedError(f"sorts {count} elements of {target}, which the library cannot")
+        op.spend_on((count,), 4)
+        places = target.addresses()[:count]
+        values = sorted(known(value, "compares") for value in target.buffer.read(places))
+        if any(math.isnan(value) for value in values):
+            raise UnsupportedError("sorts a NaN, which has no place in the order")
+        if any(isinstance(v, Inexact) or str(v) == "-0.0" for v in values):
+            op.machine.leave_open(op)
+        target.buffer.write(places, array(values))
+
+    return sort
 
 
 def _of_scalar(name: str) -> Function:
@@ -121,14 +201,18 @@ def _putchar(op: Node, character: Value) -> list[Value]:
 for _suffix, _element in _SUFFIXES.items():
     RUNTIME[f"printMemref{_suffix}"] = _of_memref(_element)
     RUNTIME[f"printMemrefShape{_suffix}"] = _of_memref(_element, has_data=False)
-    RUNTIME.update({f"printMemref{n}d{_suffix}": _of_memref(_element, "Memref") for n in range(5)})
+    RUNTIME.update({f"printMemref{n}d{_suffix}": _of_memref(_element, n) for n in range(5)})
+    RUNTIME[f"verifyMemRef{_suffix}"] = _verifying(_element)
+RUNTIME.update({f"stdSort{name.upper()}": _sorting(name) for name in ("i64", "f32", "f64")})
 RUNTIME.update(
     {f"print{name.upper()}": _of_scalar(name) for name in ["i64", "f16", "bf16", "f32", "f64"]}
 )
 RUNTIME.update({f"print{name.title()}": _of_text(text) for name, text in _PUNCTUATION.items()})
 RUNTIME.update(
     printU64=_of_scalar("ui64"),
+    printMemrefVector4x4xf32=_of_memref("vector<4x4xf32>", 2),
     putchar=_putchar,
+    nanoTime=lambda op: [op.poison("reads the clock", Taint.OPEN)],
     printFlops=lambda op, flops: None,  # to standard error
     rtclock=lambda op: [op.poison("reads the clock", Taint.OPEN)],
 )
