@@ -58,7 +58,6 @@ ATOMICS = {
     atomic(kind): f"6 {result}"
     for kind, result in {
         "addi": 3,
-        "muli": -18,
         "andi": 4,
         "ori": -1,
         "assign": -3,
@@ -136,6 +135,7 @@ RUNNABLE = {
 }
 TABLE = {
     **RUNNABLE,
+    atomic("muli"): "6 -18",  # which no neutral lowering finishes
     peek("%m", "%c0, %c4"): "undefined: index 4 in dimension 1, whose size is 4",
     peek("%m", "%minus, %c0"): "undefined: index -7",
     f"%a = memref.alloc() : {M}" + show("%a"): "undefined: never written: memref.alloc",
