@@ -7,6 +7,7 @@ from tests.support import main
 
 OUTSIDE = r"""
 llvm.func @malloc(i64) -> !llvm.ptr
+llvm.func @cbrtf(f32) -> f32
 llvm.func @free(!llvm.ptr)
 llvm.func @printf(!llvm.ptr, ...) -> i32
 llvm.mlir.global internal constant @form("%03d %lu %.2f%% %c\0A\00")
@@ -72,9 +73,13 @@ TABLE = {
         f"dense<[1, 10]> : {V}",
         attributes="lhs_rows = 2 : i32, lhs_columns = 2 : i32, rhs_columns = 1 : i32",
     ): r"\( 31, 42 \)",
+    """%x = arith.constant 27.0 : f32
+    %r = llvm.call @cbrtf(%x) : (f32) -> f32
+    vector.print %r : f32""": "3",
     of("mlir.undef", "i32"): "unsupported: .*left open.*",
     "%p = llvm.mlir.poison : i8\n%r = llvm.freeze %p : i8\nvector.print %r : i8": "unsupported.*",
     HEAP + loaded("vector<2xi16>"): r"\( 258, 0 \)",
+    HEAP + loaded("vector<8xi4>"): r"\( 2, 0, 1, 0, 0, 0, 0, 0 \)",
     HEAP + loaded("i8"): "unsupported: .*holds i32 as i8.",
     HEAP + loaded("i32", 4): "undefined: .*never written.*",
     HEAP + loaded("i32", 8): "undefined: .*4 bytes from byte 8 of 8.*",

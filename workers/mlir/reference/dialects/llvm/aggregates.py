@@ -16,7 +16,7 @@ from workers.mlir.reference.types import ComplexType, Shaped, Type, parse_type
 from workers.mlir.reference.values import Complex, Poison, Taint, Value, array, first_poison
 
 WORD = parse_type("i64")
-_MAX_MEMBERS = 100_000
+_MAX_MEMBERS = 30_000
 _ARRAY = re.compile(r"!llvm\.array<(\d+) x (.*)>")
 _STRUCT = re.compile(r'!llvm\.struct<(?:"[^"]*", )?\((.*)\)>')
 
@@ -72,7 +72,8 @@ def size_of(of: Type) -> int:
 
 def leaf(of: Type) -> Type:
     """Returns the type of the first scalar in it."""
-    return leaf(members(of)[0]) if members(of) else plain(of.element)
+    inner = members(of.element)
+    return leaf(inner[0]) if inner else plain(of.element)
 
 
 def parts(value: Value, of: Type) -> list[Value]:
@@ -172,6 +173,7 @@ def _undef(op: Node) -> Value:
 @meaning("llvm.freeze")
 def _freeze(op: Node, value: Value) -> Value:
     any_value = op.poison("makes any value of poison", Taint.OPEN)
+    op.spend_on((size_of(op.result) if members(op.result) else 1,))
     scalars = flattened(value, op.result)
     return built(op, (any_value if type(s) is Poison else s for s in scalars), op.result)
 

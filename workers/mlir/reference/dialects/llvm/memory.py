@@ -6,7 +6,7 @@ import numpy as np
 
 from workers.mlir.reference.attributes import parse_attribute
 from workers.mlir.reference.dialects.llvm import pointers
-from workers.mlir.reference.dialects.llvm.aggregates import layout, literal, members, size_of
+from workers.mlir.reference.dialects.llvm.aggregates import layout, literal, members, size_of, width
 from workers.mlir.reference.dialects.llvm.pointers import Pointer, allocate, moved, real
 from workers.mlir.reference.dialects.llvm.scalars import like
 from workers.mlir.reference.node import Node
@@ -137,7 +137,7 @@ def _aligned(op: Node, pointer: Value) -> Value:
 @meaning("llvm.load", _OF_ACCESS)
 def _load(op: Node, pointer: Value) -> Value:
     if op.result.is_array:  # `vector.load` may go past the end, so its lowering is not to blame
-        size = op.result.shaped.shape[0] * size_of(op.result.element)
+        size = op.result.shaped.shape[0] * width(op.result.element) // 8
         if real(pointer).offset + size > pointer.allocation.size:
             raise UnsupportedError("loads a vector that goes past the end of its allocation")
     return pointers.load(op, _aligned(op, pointer), op.result)

@@ -151,16 +151,24 @@ def _as_complex(of: Type) -> Type | None:
     return parse_type(f"complex<{first}>") if is_pair else None
 
 
+def _packed(of: Type) -> Type | None:
+    """Returns the integer that a vector is stored as, if its elements have no bytes of their own."""
+    bits = width(of.element)
+    return parse_type(f"i{bits * of.shaped.shape[-1]}") if bits != 8 * size_of(of.element) else None
+
+
 def lane_type(of: Type) -> Type:
     """Returns the type of a vector's elements, which must each have bytes of their own."""
-    if width(of.element) != 8 * size_of(of.element):
+    if _packed(of):
         raise UnsupportedError(f"is not known on {of}, whose elements are packed")
     return of.element
 
 
 def load(op: Node, pointer: Value, of: Type) -> Value:
+    if of.is_array and (whole := _packed(of)):
+        return array(recast(op, read(op, pointer, whole), whole, of.element))
     if of.is_array:
-        return array(read(op, pointer, lane_type(of), of.shaped.shape[0]))
+        return array(read(op, pointer, of.element, of.shaped.shape[0]))
     if not members(of):
         return read(op, pointer, of)[0]
     if pair := _as_complex(of):
@@ -170,8 +178,10 @@ def load(op: Node, pointer: Value, of: Type) -> Value:
 
 
 def store(op: Node, pointer: Value, of: Type, value: Value) -> None:
-    if not members(of):
-        write(op, pointer, lane_type(of) if of.is_array else of, flattened(value, of))
+    if of.is_array and (whole := _packed(of)):
+        write(op, pointer, whole, recast(op, flattened(value, of), of.element, whole))
+    elif not members(of):
+        write(op, pointer, of.element, flattened(value, of))
     elif pair := _as_complex(of):
         write(op, pointer, pair, [Complex(*parts(value, of))])
     else:
