@@ -9,7 +9,7 @@ import numpy as np
 from workers.mlir.reference.dialects.vector_lanes import FAR, Lanes, block, is_packed, outer_shape
 from workers.mlir.reference.dialects.vector_masks import masked_off
 from workers.mlir.reference.dialects.vector_shapes import width_of
-from workers.mlir.reference.memory import MemRef, row_major
+from workers.mlir.reference.memory import MemRef, is_contiguous, row_major, strided
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import UndefinedError, UnsupportedError
 from workers.mlir.reference.table import meaning
@@ -19,17 +19,32 @@ from workers.mlir.reference.values import Array, Taint, Value, known
 _HINTS = "nontemporal alignment"
 
 
-def _shape(op: Node, base: Type, vector: Type, *, is_whole: bool = True) -> tuple[int, ...]:
-    """Returns the shape of an access, if the reference can vouch for its alignment."""
-    alignment = op.get("alignment", 1)
-    if alignment > max(width_of(vector) // 8, 1):
-        raise UnsupportedError(f"promises an alignment of {alignment}, which cannot be checked")
-    return outer_shape(base, vector, is_whole=is_whole)
+def _check_alignment(op: Node, base: Value, start: Sequence[Value], vector: Type) -> None:
+    promised, size = op.get("alignment", 1), max(width_of(vector) // 8, 1)
+    if promised <= size:
+        return
+    is_plain = start and not (base.lanes or is_packed(vector)) and base.buffer.root is base.buffer
+    if not is_plain or promised > (base.buffer.alignment or 1):
+        raise UnsupportedError(f"promises an alignment of {promised}, which cannot be checked")
+    steps = (known(index) * step for index, step in zip(start, strided(base).strides, strict=True))
+    if (byte := size * sum(steps, base.offset)) % promised:
+        raise UndefinedError(f"promises an alignment of {promised}, and starts at byte {byte}")
+
+
+def _slice(
+    op: Node, base: Value, start: Sequence[Value], vector: Type, mask: Array | None = None
+) -> Lanes:
+    """Returns the lanes of a load or a store."""
+    given = op.operand_types[op.name == "vector.store"]
+    lanes = block(op, base, start, outer_shape(given, vector), [mask])
+    if lanes.active.any():
+        _check_alignment(op, base, start, vector)
+    return lanes
 
 
 @meaning("vector.load", _HINTS)
 def _load(op: Node, base: Value, *start: Value) -> Array:
-    lanes = block(op, base, start, _shape(op, op.operand_types[0], op.result))
+    lanes = _slice(op, base, start, op.result)
     lanes.active &= ~lanes.outside()
     return lanes.read(op.poison("reads out of bounds", Taint.OPEN))
 
@@ -37,17 +52,14 @@ def _load(op: Node, base: Value, *start: Value) -> Array:
 @meaning("vector.store", _HINTS)
 def _store(op: Node, vector: Array, base: Value, *start: Value) -> None:
     op.spend_on(vector.shape, 0.25)
-    lanes = block(op, base, start, _shape(op, op.operand_types[1], op.operand_types[0]))
+    lanes = _slice(op, base, start, op.operand_types[0])
     if (outside := lanes.outside()).any():
         raise UnsupportedError(f"writes {lanes.first(outside)}, and what that does is left open")
     lanes.write(vector)
 
 
 def _is_contiguous(base: Value) -> bool:
-    if not isinstance(base, MemRef):
-        return True
-    steps = zip(base.sizes, base.strides, row_major(base.sizes), strict=True)
-    return all(size == 1 or stride == dense for size, stride, dense in steps)
+    return not isinstance(base, MemRef) or is_contiguous(base.sizes, strided(base).strides)
 
 
 def _leaves_its_row(lanes: Lanes) -> bool:
@@ -55,9 +67,8 @@ def _leaves_its_row(lanes: Lanes) -> bool:
     sizes = lanes.sizes
     if not lanes.outside().any():
         return False
-    if len(sizes) < 2 or any(
-        abs(indices).max() >= FAR // (prod(sizes) + 1) for indices in lanes.indices
-    ):
+    farthest = max(int(abs(indices).max()) for indices in lanes.indices)
+    if farthest * prod(sizes) >= FAR:  # the sum below would overflow
         lanes.require_inside()
     places = lanes.linear(row_major(sizes))
     if places.min() < 0 or places.max() >= prod(sizes):
@@ -71,7 +82,7 @@ def _refusal(lanes: Lanes) -> UnsupportedError:
 
 def _masked(op: Node, base: Value, start: Sequence[Value], mask: Array) -> Lanes:
     """Returns the lanes of a masked access. One that expands or compresses leaves no gaps."""
-    lanes = block(op, base, start, _shape(op, op.operand_types[0], op.operand_types[-1]), [mask])
+    lanes = _slice(op, base, start, op.operand_types[-1], mask)
     if "masked" not in op.name:
         if mask.ndim > 1:
             raise UnsupportedError("is only known in one dimension")
@@ -96,11 +107,10 @@ def _masked_store(op: Node, base: Value, *operands: Value) -> None:
 def _scattered(op: Node, base: Value, *operands: Value) -> Lanes:
     """Returns the lanes of a gather or a scatter, whose offsets count along the last dimension."""
     *start, offsets, mask = operands
-    if any(of.is_array for of in op.operand_types[1:-3]) or len(start) != len(
-        op.operand_types[0].shaped.sizes
-    ):
+    if any(isinstance(index, np.ndarray) for index in start):
         raise UnsupportedError("is only known with one vector of offsets")
-    shape = _shape(op, op.operand_types[0], op.operand_types[-1], is_whole=False)
+    shape = outer_shape(op.operand_types[0], op.operand_types[-1], is_whole=False)
+    _check_alignment(op, base, (), op.operand_types[-1])  # it has no one start
     op.spend_on(shape)
     lanes = block(op, base, start, shape, [mask, op.machine.mask], along=())
     steps = np.zeros(shape, np.int64)

@@ -120,6 +120,8 @@ def _spread(operand: Array, dimensions: list[int], rank: int) -> Array:
 def _matrix_multiply(op: Node, left: Array, right: Array) -> Value:
     """Multiplies matrices that are laid out column by column, as LLVM's are."""
     rows, inner, columns = map(op.get, ("lhs_rows", "lhs_columns", "rhs_columns"))
+    if [rows, inner, columns].count(1) < 2:  # a flag of the runner can swap the layout
+        op.machine.leave_open(op)
     factors = left.reshape(1, inner, rows), right.reshape(columns, inner, 1)
     return _reduced(op, mapped(op, _combining(op, "mul"), *factors, cost=_cost(op)), [0, 2], None)
 

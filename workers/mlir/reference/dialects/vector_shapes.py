@@ -106,7 +106,10 @@ def _transpose(op: Node, source: Array) -> Array:
 @meaning("vector.flat_transpose", "rows columns")
 def _flat_transpose(op: Node, source: Array) -> Array:
     """Transposes a matrix that is laid out column by column, as LLVM's are."""
-    return source.reshape(op.get("columns"), op.get("rows")).T.ravel()
+    rows, columns = op.get("rows"), op.get("columns")
+    if rows != columns and min(rows, columns) > 1:  # a flag of the runner can swap the layout
+        op.machine.leave_open(op)
+    return source.reshape(columns, rows).T.ravel()
 
 
 @meaning("vector.from_elements")
@@ -135,7 +138,9 @@ def _bitcast(op: Node, source: Array) -> Array:
     op.spend_on(source.shape, 5)
     op.spend_on(shape, 8)
     old_width, new_width = width_of(old), width_of(new)
-    words = [each if type(each) is Poison else bits_of(op, each, old) for each in source.flat]
+    words: list[Value] = [
+        each if type(each) is Poison else bits_of(op, each, old) for each in source.flat
+    ]
     made = []
     for start in range(0, source.size * old_width, new_width):
         first, shift = divmod(start, old_width)
