@@ -76,6 +76,9 @@ TABLE = {
     """%x = arith.constant 27.0 : f32
     %r = llvm.call @cbrtf(%x) : (f32) -> f32
     vector.print %r : f32""": "3",
+    """%c = llvm.mlir.constant([1.0, 2.5]) : !llvm.struct<(f64, f64)>
+    %r = llvm.extractvalue %c[1] : !llvm.struct<(f64, f64)>
+    vector.print %r : f64""": "2.5",
     of("mlir.undef", "i32"): "unsupported: .*left open.*",
     "%p = llvm.mlir.poison : i8\n%r = llvm.freeze %p : i8\nvector.print %r : i8": "unsupported.*",
     HEAP + loaded("vector<2xi16>"): r"\( 258, 0 \)",

@@ -122,8 +122,10 @@ def literal(op: Node, value: Value, text: str, of: Type) -> Value:
     """Gives an attribute's value the type of a constant or a global, which may not be its own."""
     if text.startswith('"'):
         value, own = [leaf(of).integer.wrap(ord(byte)) for byte in value], parse_type("i8")
+    elif text.startswith("["):  # a complex number, where f64 goes unsaid
+        own = parse_type([*re.findall(r" : (\w+)", text), "f64" if "." in text else "i64"][0])
     else:
-        own = leaf(parse_type(text.rpartition(" : ")[2].rstrip("]") if " : " in text else "i1"))
+        own = leaf(parse_type(text.rpartition(" : ")[2] if " : " in text else "i1"))
     op.machine.spend(array(value).size)
     scalars = [part for each in array(value).flat for part in _split_complex(each)]
     if own.is_float or leaf(of).is_float:
