@@ -135,6 +135,7 @@ RUNNABLE = {
 }
 TABLE = {
     **RUNNABLE,
+    f"%x = memref.load %m[%c0, %c1] {{invariant = true}} : {M}\nvector.print %x : i32": "or 1",
     atomic("muli"): "6 -18",  # which no neutral lowering finishes
     peek("%m", "%c0, %c4"): "undefined: index 4 in dimension 1, whose size is 4",
     peek("%m", "%minus, %c0"): "undefined: index -7",

@@ -184,14 +184,14 @@ def _parallel(op: Node) -> Function:
     return loop
 
 
-@prepared("affine.load", "map")
+@prepared("affine.load", "map alignment")
 def _load(op: Node) -> Function:
     apply = applying(op, "map")
     op.cost += 1
     return lambda source, *inputs: known(source).load(apply(inputs))
 
 
-@prepared("affine.store", "map")
+@prepared("affine.store", "map alignment")
 def _store(op: Node) -> Function:
     apply = applying(op, "map")
     op.cost += 1
@@ -210,7 +210,7 @@ def _block(memref: MemRef, start: Sequence[Value], shape: tuple[int, ...]) -> Me
     return replace(memref, offset=memref.address(start), sizes=sizes, strides=strides)
 
 
-@prepared("affine.vector_load", "map")
+@prepared("affine.vector_load", "map alignment")
 def _load_vector(op: Node) -> Function:
     apply, shape = applying(op, "map"), op.result.shaped.shape
 
@@ -223,7 +223,7 @@ def _load_vector(op: Node) -> Function:
     return load
 
 
-@prepared("affine.vector_store", "map")
+@prepared("affine.vector_store", "map alignment")
 def _store_vector(op: Node) -> Function:
     apply = applying(op, "map")
 

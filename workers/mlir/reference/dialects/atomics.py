@@ -22,7 +22,7 @@ _NUMBERINGS = tuple(
         "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori",
     )
 )
-_ON_INTEGERS = {
+_ON_INTEGERS: dict[str, Function] = {
     "addi": operator.add,
     "muli": operator.mul,
     "andi": operator.and_,

@@ -67,7 +67,7 @@ def _to_tensor(op: Node) -> Function:
     may_be_written = op.get("writable") and not _is_only_read(op)
 
     def to_tensor(source: Value) -> Array:
-        values = known(source).read()
+        values: Array = known(source).read()
         flat = values.flatten()
         if may_be_written and not source.buffer.is_constant:
             source.write(np.array(op.poison("lets tensor ops write to its memref", Taint.OPEN)))

@@ -70,9 +70,16 @@ def _get_global(op: Node) -> Value:
     return machine.globals[name]
 
 
-@prepared("memref.load", "nontemporal alignment")
+@prepared("memref.load", "nontemporal alignment invariant")
 def _load(op: Node) -> Function:
+    def load_invariant(source: Value, *indices: Value) -> Value:
+        if not known(source).buffer.root.is_constant:  # the promise may be broken, even later
+            op.machine.leave_open(op)
+        return source.load(indices)
+
     op.cost += 1
+    if op.get("invariant"):
+        return load_invariant
     return lambda source, *indices: known(source).load(indices)
 
 

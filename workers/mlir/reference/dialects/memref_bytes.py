@@ -28,7 +28,8 @@ class Window(Buffer):
         return self._root
 
     def places(self, addresses: Array) -> Array:
-        return self._shift + addresses.reshape(-1, 1) * self._size + np.arange(self._size)
+        starts: Array = self._shift + addresses.reshape(-1, 1) * self._size
+        return starts + np.arange(self._size)
 
     def read(self, address: Value) -> Value:
         places = self._counted(address)
