@@ -28,8 +28,8 @@ class Window(Buffer):
         return self._root
 
     def places(self, addresses: Array) -> Array:
-        starts: Array = self._shift + addresses.reshape(-1, 1) * self._size
-        return starts + np.arange(self._size)
+        rows: Array = self._shift + addresses.reshape(-1, 1) * self._size + np.arange(self._size)
+        return rows
 
     def read(self, address: Value) -> Value:
         places = self._counted(address)
