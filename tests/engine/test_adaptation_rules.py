@@ -1,7 +1,8 @@
 """Each program rule, on the real toolchains on both sides of its change.
 
 To test a new rule, add a row: the rules that it must exercise, a correct program in each of the
-forms, and what that program prints. Every form is adapted to, and run on, every toolchain.
+forms, and what that program prints. Every form is adapted to, and run on, every toolchain. The
+reference must find that it means the same there too.
 """
 
 from dataclasses import dataclass
@@ -11,9 +12,13 @@ import pytest
 from dashboard.domain.case import CaseData, Side
 from dashboard.domain.comparison import Match, match_stated
 from dashboard.domain.pipeline import Pipeline, Runner
-from tests.support import main
-from workers.engine.adapt import adapt_program
+from dashboard.domain.verdict import judge
+from dashboard.reports.reader import read_report
+from tests.mlir.reference.support import evaluated
+from tests.support import SHARED, main, needs_shared, on
+from workers.engine.adapt import adapt, adapt_program
 from workers.engine.parallel import each
+from workers.engine.replay import replay
 from workers.mlir.adaptation.program import PROGRAM_RULES
 from workers.mlir.neutral import neutral_lowering
 
@@ -60,6 +65,48 @@ def tosa(op, operands, attributes, types, result):
     )
 
 
+def old_rescale(before=0, after=0, flags="", multiplier=2**30, shift=30):
+    attributes = (
+        f"input_zp = {before} : i32, output_zp = {after} : i32, multiplier = array<i32: {multiplier}>,"
+        f" shift = array<i8: {shift}>, scale32 = {str(shift > 15).lower()}, double_round = false,"
+        f" per_channel = false{flags and f', {flags}_unsigned = true'}"
+    )
+    return BYTES + tosa("rescale", "%x", attributes, "2xi8", "2xi8")
+
+
+def new_rescale(before=0, after=0, flags="", element="i8"):
+    attributes = "scale32 = true, rounding_mode = SINGLE_ROUND, per_channel = false" + "".join(
+        f", {side}_unsigned = {str(side == flags).lower()}" for side in ("input", "output")
+    )
+    return (
+        given("x", "[200, 10]", f"2x{element}")
+        + const("m", 2**30, "1xi32", "values")
+        + const("s", 30, "1xi8", "values")
+        + const("i", before, f"1x{element}", "values")
+        + const("o", after, "1xi8", "values")
+        + tosa(
+            "rescale",
+            "%x, %m, %s, %i, %o",
+            attributes,
+            f"2x{element} 1xi32 1xi8 1x{element} 1xi8",
+            "2xi8",
+        )
+    )
+
+
+def old_clamp(low, high):
+    bounds = (
+        f"min_int = {low} : i64, max_int = {high} : i64, min_fp = 0.0 : f32, max_fp = 0.0 : f32"
+    )
+    return BYTES + tosa("clamp", "%x", bounds, "2xi8", "2xi8")
+
+
+def old_negate(before):
+    info = f"quantization_info = #tosa.unary_quant<input_zp = {before}, output_zp = 0>"
+    return BYTES + tosa("negate", "%x", info, "2xi8", "2xi8")
+
+
+BYTES = given("x", "[-56, 10]", "2xi8")
 ZP = const("z", "0.0", "1xf32", "values")
 IMAGE = given("x", "[[[[1.0], [2.0]], [[3.0], [4.0]]]]", "1x2x2x1xf32")
 WEIGHTS = IMAGE + given("w", "2.0", "1x1x1x1xf32") + given("b", "0.5", "1xf32")
@@ -297,6 +344,33 @@ ROWS = {
             )
         ],
     ),
+    "rescale of unsigned input": Row(
+        "",
+        "72 -118",
+        [
+            old_rescale(128, flags="input"),
+            *(new_rescale(zp, flags="input") for zp in (-128, "0x80")),
+        ],
+        RELEASES[2:],
+    ),
+    "rescale to unsigned output": Row(
+        "",
+        "-112 -46",
+        [old_rescale(after=200, flags="output"), new_rescale(after=-56, flags="output")],
+        RELEASES[2:],
+    ),
+    "rescale with a signed zero point spelled as its bits": Row(
+        "", "0 66", [old_rescale(-56), new_rescale(200)]
+    ),
+    "clamp with bounds spelled as their bits": Row(
+        "",
+        "-16 5",
+        [
+            old_clamp(2**64 - 16, "0x5"),
+            BYTES + tosa("clamp", "%x", "min_val = 240 : i8, max_val = 5 : i8", "2xi8", "2xi8"),
+        ],
+    ),
+    "negate with a zero point in hexadecimal": Row("", "72 6", [old_negate("0x10")]),
     "division": Row(
         "tosa.div-to-tosa.int_div tosa.int_div-to-tosa.intdiv tosa.intdiv-to-tosa.div",
         "1 1 1 1 1 1",
@@ -423,11 +497,44 @@ def test_a_correct_program_prints_the_same_on_both_sides_of_the_change(bench, na
             run.output,
             run.failure,
         )
+        if spec != RELEASES[0] and "tosa." in case.program:
+            meant = evaluated(benches[spec], adapted.case.program)
+            assert meant.permits(run.output), (pair, adapted.names, meant)
         return adapted.names
 
     used = each(attempt, [(form, spec) for form in range(len(row.forms)) for spec in specs])
     if specs == row.on:
         assert set(row.rules.split()) <= {name for names in used for name in names}
+
+
+@pytest.mark.parametrize(
+    ("spec", "body"),
+    [
+        ("debian:22", old_rescale(128)),
+        ("debian:22", old_rescale(after=-1, flags="output")),
+        ("debian:22", old_rescale(multiplier=40000, shift=15)),
+        ("debian:22", old_negate(200)),
+        ("debian:22", old_clamp(200, 300)),
+        ("debian:22", X + tosa("mul", "%x, %x", "shift = 200 : i32", "2x3xi32 2x3xi32", "2x3xi32")),
+        ("debian:19", new_rescale(-128, flags="input")),
+        ("debian:19", new_rescale(element="ui8")),
+    ],
+    ids=range(8),
+)
+def test_a_number_that_the_other_form_would_read_differently_is_refused(bench, spec, body):
+    adapted = adapt_program(bench(spec), CaseData(main(body), (Side("", Pipeline((), RUNNER)),)))
+    assert adapted.obstacle or not adapted.parses
+
+
+@needs_shared
+@pytest.mark.parametrize("spec", [on([spec], spec) for spec in RELEASES[2:4]])
+def test_the_report_of_an_unsigned_zero_point_agrees_on_the_right_value(bench, spec):
+    path = SHARED.parent / "more-reports/misjudged/unsigned-zero-point.md"
+    case = adapt(bench(spec), read_report(path.read_bytes()).case).case
+    results = replay(bench(spec), case)
+    assert judge(case, results).verdict == "agrees"
+    assert b"[72,  -118]" in results[0].outputs[0].data
+    assert evaluated(bench(spec), case.program).permits(results[0].outputs[0].data)
 
 
 def test_every_rule_has_a_row():

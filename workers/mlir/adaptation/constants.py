@@ -3,6 +3,7 @@
 import re
 from math import prod
 
+from workers.mlir.adaptation import integers
 from workers.mlir.adaptation.source import Op, Source, split
 
 
@@ -23,6 +24,17 @@ def literal(attribute: str) -> str:
 def array_items(attribute: str) -> list[str]:
     """Returns the items of `array<i64: 1, 2>`, or of the older `[1, 2]`."""
     return split(attribute[1:-1] if attribute.startswith("[") else attribute[:-1].partition(":")[2])
+
+
+def retyped_items(attribute: str, element: str) -> list[str] | None:
+    """Returns an array's numbers as literals of another type. None if it cannot hold them all."""
+    found = re.match(r"array<\s*(\w+)", attribute)
+    numbers = [
+        integers.read(item, found[1]) if found else integers.read_attribute(item)
+        for item in array_items(attribute)
+    ]
+    items = [item for number in numbers if (item := integers.written(number, element))]
+    return items if len(items) == len(numbers) else None
 
 
 def array(items: list[str], element: str = "i64") -> str:
@@ -53,7 +65,7 @@ def add_shape(source: Source, items: list[str]) -> tuple[str, str]:
 def take_constant(source: Source, value: str, user: Op) -> list[str] | None:
     """Returns a constant operand's elements, for an op that will no longer use it.
 
-    None if not constant.
+    None if not constant. An integer is given as the number that it stands for, with its sign.
     """
     op = source.definition(value, user)
     if op is None or op.name not in ("tosa.const", "tosa.const_shape", "arith.constant"):
@@ -61,15 +73,20 @@ def take_constant(source: Source, value: str, user: Op) -> list[str] | None:
     attribute = (
         op.attributes.get("values") or op.attributes.get("value") or f"{op.head} : {op.signature}"
     )
-    dense = re.fullmatch(r'dense<([^"<>]*)>\s*:\s*tensor<((?:\d+x)*)[^<>]*>', attribute.strip())
+    dense = re.fullmatch(r'dense<([^"<>]*)>\s*:\s*tensor<((?:\d+x)*)([^<>]*)>', attribute.strip())
     if dense is None:
         return None
-    items = re.findall(r"[^\s,\[\]]+", dense[1])
+    items = [_plain(item, dense[3].strip()) for item in re.findall(r"[^\s,\[\]]+", dense[1])]
     count = prod(int(size) for size in re.findall(r"\d{1,18}", dense[2]))
     if count > 4096:
         return None
     source.release(op)
     return items * count if len(items) == 1 else items
+
+
+def _plain(item: str, element: str) -> str:
+    number = None if element == "i1" else integers.read(item, element)
+    return item if number is None else str(number)
 
 
 def is_zero(items: list[str] | None) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 import struct
 
+from workers.mlir.adaptation import integers
 from workers.mlir.adaptation.constants import element_type, is_float, literal
 from workers.mlir.adaptation.rule import rename_attribute, renamed_op, rule
 from workers.mlir.adaptation.source import Op, Source
@@ -36,7 +37,8 @@ def clamp_typed_bounds(op: Op, source: Source) -> bool:
     kind = "fp" if is_float(element) else "int"
     if not {f"min_{kind}", f"max_{kind}"} <= set(op.attributes):
         return False
-    bounds = [_in_type(op.attributes[f"{end}_{kind}"], element) for end in ("min", "max")]
+    given = [op.attributes[f"{end}_{kind}"] for end in ("min", "max")]
+    bounds = [_in_type(b, element) for b in given] if kind == "fp" else _saturated(given, element)
     if None in bounds:
         return False
     for name in ("min_int", "max_int", "min_fp", "max_fp"):
@@ -46,23 +48,24 @@ def clamp_typed_bounds(op: Op, source: Source) -> bool:
 
 
 def _in_type(attribute: str, element: str) -> str | None:
-    """Writes a bound as a literal of the element type.
-
-    Integers saturate, as the old lowering did.
-    """
+    """Writes a bound as a literal of a float type."""
     value, written_as = literal(attribute), attribute.rpartition(":")[2].strip()
-    if is_float(element):
-        if written_as == element:
-            return value
-        # The old lowering rounded the written value to the element type.
-        number = _float_of(value, written_as)
-        return None if number is None else _float_literal(number, element)
-    integer = re.fullmatch(r"(u?)i(\d{1,2})", element)
-    if not integer or not re.fullmatch(r"-?\d{1,30}", value) or element == "i1":
-        return None
-    half = 1 << (int(integer[2]) - 1)
-    low, high = (0, 2 * half - 1) if integer[1] else (-half, half - 1)
-    return str(min(max(int(value), low), high))
+    if written_as == element:
+        return value
+    # The old lowering rounded the written value to the element type.
+    number = _float_of(value, written_as)
+    return None if number is None else _float_literal(number, element)
+
+
+def _saturated(attributes: list[str], element: str) -> list[str | None]:
+    """Writes both bounds as literals of an integer type, unless it holds nothing between them."""
+    low, high = map(integers.read_attribute, attributes)
+    if low is None or high is None or element == "i1":
+        return [None]
+    least, most = integers.saturated(low, element), integers.saturated(high, element)
+    if least is None or most is None or least < low or most > high:
+        return [None]
+    return [str(least), str(most)]
 
 
 def _float_of(value: str, written_as: str) -> float | None:
@@ -88,11 +91,15 @@ def _float_literal(number: float, element: str) -> str | None:
 def clamp_both_bounds(op: Op, source: Source) -> bool:
     if not {"min_val", "max_val"} <= set(op.attributes):
         return False
-    is_fp = is_float(element_type(op.result_type))
+    element = element_type(op.result_type)
+    is_fp, unsigned = is_float(element), integers.is_unsigned(element)
     for end in ("min", "max"):
         bound = op.attributes.pop(f"{end}_val")
+        wide = integers.written(integers.read_attribute(bound, unsigned=unsigned), "i64")
+        if not is_fp and (wide is None or element == "i1"):
+            return False
         op.attributes[f"{end}_fp"] = bound if is_fp else "0.0 : f32"
-        op.attributes[f"{end}_int"] = "0 : i64" if is_fp else f"{literal(bound)} : i64"
+        op.attributes[f"{end}_int"] = f"{0 if is_fp else wide} : i64"
     return True
 
 
@@ -111,9 +118,9 @@ def accumulator_type(op: Op, source: Source) -> bool:
 def _integer_width(attribute: str, width: str, ops: str) -> None:
     @rule(f"tosa-{attribute}-{width}", ops, rf"'{attribute}' failed .* {width[1:]}-bit")
     def retype(op: Op, source: Source) -> bool:
-        value = literal(op.attributes.get(attribute, ""))
+        value = integers.written(integers.read_attribute(op.attributes.get(attribute, "")), width)
         op.attributes[attribute] = f"{value} : {width}"
-        return re.fullmatch(r"\d{1,2}", value) is not None
+        return value is not None
 
 
 _integer_width("axis", "i32", ANY)
@@ -144,6 +151,12 @@ renamed_op("tosa.div", "tosa.int_div", "tosa.intdiv")
 renamed_op("tosa.reduce_prod", "tosa.reduce_product")
 
 
+def stated_zero_points(info: str) -> dict[str, int | None]:
+    """Reads a `quantization_info`. Its names lose their `_zp`."""
+    stated = re.findall(r"(\w+)_zp\s*=\s*(-?\s*\w+)", info)
+    return {name: integers.read(point, "i64") for name, point in stated}
+
+
 def is_harmless_to_ignore(op: Op, attribute: str) -> bool:
     """Says whether an op means the same to a toolchain that does not know this attribute."""
     value = op.attributes[attribute]
@@ -153,9 +166,11 @@ def is_harmless_to_ignore(op: Op, attribute: str) -> bool:
         case "acc_type":
             return value == element_type(op.result_type)
         case "shift":
-            return literal(value) == "0"
-        case "input_unsigned" | "output_unsigned":
-            return value == "false"
+            return integers.read_attribute(value) == 0
+        case "input_unsigned" | "output_unsigned":  # without them, the type says it
+            shaped = op.operand_types[0] if "input" in attribute else op.result_type
+            is_read_so = op.name == "tosa.rescale" and integers.is_unsigned(element_type(shaped))
+            return value == str(is_read_so).lower()
         case "quantization_info":
-            return not re.search(r"=\s*-?[1-9]", value)
+            return set(stated_zero_points(value).values()) == {0}
     return attribute in ("local_bound", "out_shape")

@@ -2,6 +2,7 @@
 
 import re
 
+from workers.mlir.adaptation import integers
 from workers.mlir.adaptation.constants import (
     add_constant,
     add_shape,
@@ -9,13 +10,13 @@ from workers.mlir.adaptation.constants import (
     array_items,
     element_type,
     is_zero,
-    literal,
+    retyped_items,
     take_constant,
     zero,
 )
 from workers.mlir.adaptation.rule import rule
 from workers.mlir.adaptation.source import Op, Source
-from workers.mlir.adaptation.tosa import CONVOLUTIONS
+from workers.mlir.adaptation.tosa import CONVOLUTIONS, stated_zero_points
 
 # A toolchain without shapes stops at the first one, before it sees the op that takes it.
 SHAPES = r"tosa\.const_shape"
@@ -84,17 +85,17 @@ def zero_point_operands(op: Op, source: Source) -> bool:
         return False
     elements = [element_type(shaped) for shaped in [*op.operand_types, op.result_type][:2]]
     info = op.attributes.pop("quantization_info", "")
-    stated = dict(re.findall(r"(\w+)_zp\s*=\s*(-?\d+)", info))
-    points = [
-        stated.get("input") or stated.get("a"),
-        stated.get("weight") or stated.get("b") or stated.get("output"),
+    stated = stated_zero_points(info)
+    given = [
+        next((stated[name] for name in names if name in stated), None if info else 0)
+        for names in (("input", "a"), ("weight", "b", "output"))
     ]
-    if any(element.startswith("!") for element in elements) or (info and None in points):
-        return False
-    pairs = zip(points, elements, strict=True)
-    return _append(
-        op, [_one(source, "zp", point or zero(element), element) for point, element in pairs]
-    )
+    for number, element in zip(given, elements, strict=True):
+        point = zero(element) if number == 0 else integers.written(number, element)
+        if point is None or element.startswith("!"):
+            return False
+        _append(op, [_one(source, "zp", point, element)])
+    return True
 
 
 @rule("tosa-without-zero-points", WITH_ZERO_POINTS, "operand")
@@ -106,8 +107,10 @@ def without_zero_points(op: Op, source: Source) -> bool:
 
 @rule("tosa-mul-shift-operand", r"tosa\.mul", "expected 3 operands")
 def mul_shift_operand(op: Op, source: Source) -> bool:
-    shift = literal(op.attributes.pop("shift", "0"))
-    return len(op.operands) == 2 and _append(op, [_one(source, "shift", shift, "i8")])
+    shift = integers.written(integers.read_attribute(op.attributes.pop("shift", "0")), "i8")
+    if shift is None or len(op.operands) != 2:
+        return False
+    return _append(op, [_one(source, "shift", shift, "i8")])
 
 
 @rule("tosa-mul-shift-attribute", r"tosa\.mul", "expected 2 operands|requires attribute 'shift'")
@@ -122,8 +125,9 @@ def mul_shift_attribute(op: Op, source: Source) -> bool:
 @rule("tosa-transpose-perms-attribute", r"tosa\.transpose", "operand|'perms'")
 def perms_attribute(op: Op, source: Source) -> bool:
     perms = take_constant(source, op.operands[1], op) if len(op.operands) == 2 else None
-    op.attributes["perms"] = array(perms or [], "i32")
-    return perms is not None and _keep(op, 1)
+    narrow = None if perms is None else retyped_items(array(perms), "i32")
+    op.attributes["perms"] = array(narrow or [], "i32")
+    return narrow is not None and _keep(op, 1)
 
 
 @rule("tosa-transpose-perms-operand", r"tosa\.transpose", "operands")
@@ -182,20 +186,32 @@ def pad_value_scalar(op: Op, source: Source) -> bool:
     )
 
 
+def _is_flagged(op: Op, side: str) -> bool:
+    return op.attributes.get(f"{side}_unsigned") == "true"
+
+
+def _sides(op: Op) -> dict[str, str]:
+    return {"input": element_type(op.operand_types[0]), "output": element_type(op.result_type)}
+
+
 @rule("tosa-rescale-operands", r"tosa\.rescale", "operands|requires attribute")
 def rescale_operands(op: Op, source: Source) -> bool:
     old = {"multiplier", "shift", "input_zp", "output_zp", "double_round", "scale32"}
-    elements = [element_type(shaped) for shaped in (op.operand_types[0], op.result_type)]
-    if not old <= set(op.attributes) or not all(re.fullmatch(r"i\d+", e) for e in elements):
+    sides = _sides(op)
+    if not old <= set(op.attributes) or not all(re.fullmatch(r"i\d+", e) for e in sides.values()):
         return False
     scale = "i32" if op.attributes["scale32"] == "true" else "i16"
     added = []
     for name, element in (("multiplier", scale), ("shift", "i8")):
-        items = array_items(op.attributes.pop(name))
+        if not (items := retyped_items(op.attributes.pop(name), element)):
+            return False
         shaped = f"tensor<{len(items)}x{element}>"
         added.append((add_constant(source, name, items, shaped), shaped))
-    for name, element in zip(("input_zp", "output_zp"), elements, strict=True):
-        added.append(_one(source, "zp", literal(op.attributes.pop(name)), element))
+    for side, element in sides.items():
+        number = integers.read_attribute(op.attributes.pop(f"{side}_zp"))
+        if not (point := integers.written(number, element, unsigned=_is_flagged(op, side))):
+            return False
+        added.append(_one(source, "zp", point, element))
     twice = op.attributes.pop("double_round") == "true"
     op.attributes["rounding_mode"] = '"DOUBLE_ROUND"' if twice else '"SINGLE_ROUND"'
     op.attributes = {"input_unsigned": "false", "output_unsigned": "false"} | op.attributes
@@ -208,23 +224,36 @@ def rescale_attributes(op: Op, source: Source) -> bool:
     rounding = re.search(r"(SINGLE|DOUBLE)_ROUND", op.attributes.pop("rounding_mode", ""))
     if len(values) != 4 or not all(values) or not rounding:
         return False
+    for (side, element), [point, *_], shaped in zip(
+        _sides(op).items(), values[2:], op.operand_types[3:], strict=True
+    ):
+        # The operand held the zero point's bits, and the attribute holds its number.
+        unsigned = _is_flagged(op, side)
+        wide = integers.written(
+            integers.read(point, element_type(shaped), unsigned=unsigned), "i32"
+        )
+        if wide is None or (integers.is_unsigned(element) and not unsigned):
+            return False
+        op.attributes[f"{side}_zp"] = f"{wide} : i32"
     op.attributes |= {
         "multiplier": array(values[0], "i32"),
         "shift": array(values[1], "i8"),
-        "input_zp": f"{values[2][0]} : i32",
-        "output_zp": f"{values[3][0]} : i32",
         "double_round": str(rounding[1] == "DOUBLE").lower(),
     }
     return _keep(op, 1)
 
 
+def _retype_shifts(op: Op, element: str) -> bool:
+    shifts = retyped_items(op.attributes.get("shift", ""), element)
+    op.attributes["shift"] = array(shifts or [], element)
+    return bool(shifts)
+
+
 @rule("tosa-rescale-wide-shift", r"tosa\.rescale", "'shift' failed .* i32")
 def rescale_wide_shift(op: Op, source: Source) -> bool:
-    op.attributes["shift"] = array(array_items(op.attributes.get("shift", "")), "i32")
-    return True
+    return _retype_shifts(op, "i32")
 
 
 @rule("tosa-rescale-narrow-shift", r"tosa\.rescale", "'shift' failed .* i8")
 def rescale_narrow_shift(op: Op, source: Source) -> bool:
-    op.attributes["shift"] = array(array_items(op.attributes.get("shift", "")), "i8")
-    return True
+    return _retype_shifts(op, "i8")
