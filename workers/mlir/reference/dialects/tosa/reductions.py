@@ -45,7 +45,7 @@ def _sum(op: Node, values: Array) -> Array:
         raise UnsupportedError(f"is not known on {op.result}")
     lines = np.moveaxis(values[None], axis + 1, -1)
     totals = sums.summed(op, sums.factors(op, lines, of), sums.ones(op, of))
-    return np.expand_dims(totals, axis + 1)[0]
+    return np.expand_dims(totals, axis + 1).squeeze(0)
 
 
 @meaning("tosa.reduce_product tosa.reduce_prod", "axis")

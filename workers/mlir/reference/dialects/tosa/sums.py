@@ -32,7 +32,7 @@ class Factors:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+        return tuple(self.values.shape)
 
     def moved(self, move: Callable[[Array], Array]) -> "Factors":
         """Returns it with its elements rearranged."""
