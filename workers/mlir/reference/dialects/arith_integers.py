@@ -59,7 +59,7 @@ def wrapping(op: Node, exact: _Binary, flags: str = "") -> _Binary:
 def dividing(op: Node, exact: _Binary, is_signed: bool, is_exact: bool = False) -> _Binary:
     of = op.result.integer
 
-    def divide(a: int, b: int) -> Value:
+    def divide(a: Value, b: Value) -> Value:
         if b == 0:
             raise UndefinedError("divides by 0")
         if type(a) is Poison or type(b) is Poison:

@@ -16,7 +16,7 @@ from workers.mlir.reference.memory import RaceError, watching
 from workers.mlir.reference.node import COPIES_A_STEP, Node
 from workers.mlir.reference.stops import UndefinedError, UnsupportedError
 from workers.mlir.reference.table import meaning, terminators
-from workers.mlir.reference.values import Array, Complex, Poison, Taint, Value
+from workers.mlir.reference.values import Array, Complex, Poison, Taint, Value, array
 
 # Ops that can be run a second time, in another order, with no effect.
 _PURE = re.compile(
@@ -145,7 +145,8 @@ def _insert(op: Node, *operands: Value) -> None:
     places = np.ix_(*map(_along, offsets, sizes, strides, target.shape)) or ...
     shared = op.machine.frame[f"shared {op.op.operands[1].name}"]
     clash = op.poison("writes an element that another iteration uses too", Taint.OPEN)
-    shared.result[places] = np.where(shared.is_written[places], clash, source.reshape(sizes))
+    is_taken = shared.is_written[places]
+    shared.result[places] = np.where(is_taken, array(clash), source.reshape(sizes))
     shared.is_written[places] = True
     shared.fresh.append((places, clash))
 
