@@ -32,7 +32,8 @@ def verdict(found: Verdict) -> dict[str, Any]:
 
 def assessed_verdict(found: Verdict, assessment: Assessment | None) -> dict[str, Any]:
     """Gives a verdict with what the reference makes of it."""
-    answer = verdict(found) | {"dispute": assessment and assessment.dispute}
+    answer = verdict(found)
+    answer["dispute"] = assessment and assessment.dispute
     for at, pipeline in enumerate(answer["pipelines"]):
         pipeline["mark"] = assessment and assessment.marks[at]
     return answer

@@ -36,7 +36,7 @@ def test_it_needs_no_pipeline_to_run_and_refuses_what_cannot_be_parsed(home):
 def test_a_program_is_adapted_only_where_it_must_be(bench, spec, is_adapted):
     found = evaluate_case(bench(spec), read_report(report(OLD_CONSTANT).encode()).case)
     assert bool(found.adaptations) == is_adapted
-    assert ("values =" in found.program) == is_adapted
+    assert [entry.evaluation.output for entry in found.entries] == [b"7\n"]
 
 
 def test_each_entry_is_evaluated_once(bench):

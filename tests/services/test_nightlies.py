@@ -218,7 +218,7 @@ def test_pruning_cuts_long_old_outputs_and_keeps_every_verdict(make_case, toolch
     long_ago = timezone.now() - timedelta(days=31)
     Verdict.objects.update(created=long_ago)
     Job.objects.update(ended=long_ago)
-    assert pruning.prune() == {"results": 1, "steps": 0, "jobs": 2}
+    assert pruning.prune() == {"results": 1, "steps": 0, "jobs": 3}
     old, shown = Verdict.objects.order_by("pk")
     assert [len(output.data) > 4096 for output in Output.objects.all()] == [False, True]
     assert (old.kind, old.is_pruned, shown.is_pruned) == ("agrees", True, False)

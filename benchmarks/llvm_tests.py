@@ -1,0 +1,99 @@
+"""On how many of LLVM's runnable tests the reference gives the JIT's output, and why not on the rest.
+
+python -m benchmarks.llvm_tests FOLDER [TOOLCHAIN]
+
+FOLDER is llvm-project's mlir/test, or a part of it. A test counts if Wrongcode runs it and it agrees.
+Sparse, async and LLVM-dialect tests are left out.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import brief
+from dashboard.domain.result import Result, Verdict
+from dashboard.domain.toolchain import Spec
+from dashboard.domain.verdict import judge
+from dashboard.reports.reader import read_report
+from workers.engine.adapt import adapt
+from workers.engine.bench import ToolchainBench
+from workers.engine.evaluating import evaluate_case
+from workers.engine.replay import replay
+from workers.engine.sandbox import Sandbox
+from workers.toolchains.programs import bubblewrap
+from workers.toolchains.store import Store
+
+SAME, OTHER, OPEN = "the JIT's output", "another output", "left open"
+_RUNS = re.compile(r"mlir-(cpu-)?runner")
+_LEFT_OUT = re.compile(r"\b(sparse_tensor\.|async\.|llvm\.func @(main|entry)\b)")
+_LEFT_OUT_FOLDERS = {"SparseTensor", "Async", "LLVMIR"}
+
+
+@dataclass(frozen=True)
+class Row:
+    test: str
+    answer: str  # one of the three above, or an outcome
+    reason: str
+
+
+def measure(bench: ToolchainBench, folder: Path) -> Iterator[Row]:
+    for path in sorted(folder.rglob("*.mlir")):
+        name, text = path.relative_to(folder), path.read_text(errors="replace")
+        is_llvm = "func.func" not in text
+        is_left_out = is_llvm or _LEFT_OUT_FOLDERS & set(name.parts) or _LEFT_OUT.search(text)
+        if _RUNS.search(text) and not is_left_out and (ran := _agreeing(bench, path)):
+            yield Row(str(name), *_compared(bench, *ran))
+
+
+def _agreeing(bench: ToolchainBench, path: Path) -> tuple[CaseData, list[Result]] | None:
+    """Runs a test as `run` would, and gives it and its results if it agrees."""
+    try:
+        reading = read_report(path.read_bytes())
+    except InputError:
+        return None
+    if reading.problems:
+        return None
+    case, results = reading.case, replay(bench, reading.case)
+    if judge(case, results).verdict is Verdict.UNTESTABLE:
+        adapted = adapt(bench, case)
+        if adapted.names and not adapted.obstacle:
+            case, results = adapted.case, replay(bench, adapted.case)
+    return (case, results) if judge(case, results).verdict is Verdict.AGREES else None
+
+
+def _compared(bench: ToolchainBench, case: CaseData, results: list[Result]) -> tuple[str, str]:
+    """Holds the reference to every pipeline. Another output outweighs any other answer."""
+    entries = {(e.name, e.result_type): e.evaluation for e in evaluate_case(bench, case).entries}
+    answer = SAME, ""
+    for pipeline, result in zip(case.pipelines, results, strict=True):
+        said = entries[pipeline.runner.entry, pipeline.runner.result_type]
+        printed = result.outputs[0].data
+        permits = said.permits(printed, case.tolerance)
+        if permits is False:
+            return OTHER, f"{brief(said.output)} against the JIT's {brief(printed)}"
+        if permits is None:
+            answer = (said.outcome.value if said.output is None else OPEN), said.reason
+    return answer
+
+
+def main(folder: str, spec: str = "debian:19") -> None:
+    store = Store(platformdirs.user_cache_path("wrongcode") / "toolchains")
+    sandbox = Sandbox(bubblewrap(store))
+    bench = ToolchainBench(sandbox, store.install(Spec.parse(spec), sandbox))
+    counts = Counter({SAME: 0, OTHER: 0})
+    for row in measure(bench, Path(folder)):
+        counts[row.answer] += 1
+        print(f"{row.test}: {row.answer}. {row.reason}".rstrip(), flush=True)
+    for answer, count in counts.items():
+        print(f"{count} of {counts.total()}: {answer}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
