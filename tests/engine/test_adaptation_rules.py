@@ -5,6 +5,7 @@ forms, and what that program prints. Every form is adapted to, and run on, every
 reference must find that it means the same there too.
 """
 
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -15,11 +16,19 @@ from dashboard.domain.pipeline import Pipeline, Runner
 from dashboard.domain.verdict import judge
 from dashboard.reports.reader import read_report
 from tests.mlir.reference.support import evaluated
+from tests.mlir.reference.test_tosa_model import tool
+from tests.mlir.reference.tosa_programs import results_of
 from tests.support import SHARED, main, needs_shared, on
 from workers.engine.adapt import adapt, adapt_program
 from workers.engine.parallel import each
 from workers.engine.replay import replay
-from workers.mlir.adaptation.program import PROGRAM_RULES
+from workers.mlir.adaptation.program import (
+    PROGRAM_RULES,
+    first_complaint,
+    ignored_attribute,
+    rewrites,
+)
+from workers.mlir.ir import GENERIC, parse_module
 from workers.mlir.neutral import neutral_lowering
 
 RELEASES = ("conda:17.0.6", "debian:19", "conda:20.1.8", "conda:21.1.8", "debian:22")
@@ -371,6 +380,17 @@ ROWS = {
         ],
     ),
     "negate with a zero point in hexadecimal": Row("", "72 6", [old_negate("0x10")]),
+    "keywords": Row(
+        "tosa-keywords-as-attributes",
+        "4 5 5",
+        [
+            X
+            + "%t = tosa.transpose %x perms([1, 0]) : (tensor<2x3xi32>) -> tensor<3x2xi32>\n"
+            + "%m = tosa.reduce_max %t axis(1) nan_mode<IGNORE> : (tensor<3x2xi32>) -> tensor<3x1xi32>\n"
+            + tosa("clamp", "%m min_val(0 : i32) max_val(5 : i32)", "", "3x1xi32", "3x1xi32")
+        ],
+        FROM_19,
+    ),
     "division": Row(
         "tosa.div-to-tosa.int_div tosa.int_div-to-tosa.intdiv tosa.intdiv-to-tosa.div",
         "1 1 1 1 1 1",
@@ -537,7 +557,32 @@ def test_the_report_of_an_unsigned_zero_point_agrees_on_the_right_value(bench, s
     assert evaluated(bench(spec), case.program).permits(results[0].outputs[0].data)
 
 
+@pytest.mark.parametrize(
+    ("body", "prints"),
+    [
+        (old_clamp(-16, 5), "-16 5"),
+        (new_rescale(-128, flags="input"), "72 -118"),
+        (BYTES + tosa("maximum", "%x, %x", "nan_mode = IGNORE", "2xi8 2xi8", "2xi8"), "-56 10"),
+        (BYTES + tosa("maximum", "%x, %x", 'nan_mode = "IGNORE"', "2xi8 2xi8", "2xi8"), "-56 10"),
+    ],
+    ids=range(4),
+)
+def test_attributes_in_braces_keep_their_meaning_after_22(body, prints):
+    """The `tosa-opt` of the standard's model is built from main. It knows few other dialects."""
+    constant = r'"tosa.const"() <{values = \1 : \2}> : () -> \2'
+    body = re.sub("arith.constant (.*) : (.*)", constant, body.partition("\naffine.for")[0])
+    program = f"func.func @f0() -> tensor<2xi8> {{\n{body}\nreturn %r : tensor<2xi8>\n}}"
+    tried = [program]
+    while (parsed := tool("tosa-opt", *GENERIC, given=program)).returncode:
+        offered = rewrites(program, first_complaint(parsed.stderr))
+        program = next((text for _, text in offered if text not in tried), None)
+        assert program, parsed.stderr
+        tried.append(program)
+    assert not ignored_attribute(program, parsed.stdout)
+    assert " ".join(map(str, results_of(parse_module(parsed.stdout), 0)[0])) == prints
+
+
 def test_every_rule_has_a_row():
-    assert {rule.name for rule in PROGRAM_RULES} == {
+    assert {rule.name for rule in PROGRAM_RULES} - {"tosa-attributes-without-keywords"} == {
         name for row in ROWS.values() for name in row.rules.split()
     }

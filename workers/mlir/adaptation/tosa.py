@@ -5,7 +5,7 @@ import re
 import struct
 
 from workers.mlir.adaptation import integers
-from workers.mlir.adaptation.constants import element_type, is_float, literal
+from workers.mlir.adaptation.constants import array, array_items, element_type, is_float, literal
 from workers.mlir.adaptation.rule import rename_attribute, renamed_op, rule
 from workers.mlir.adaptation.source import Op, Source
 
@@ -145,6 +145,42 @@ def string_attributes(op: Op, source: Source) -> bool:
     }
     op.attributes |= {name: f'"{value[1]}"' for name, value in found.items() if value}
     return any(found.values())
+
+
+_KEYWORD = re.compile(r"\s(\w+)\s*(?:\(([^()]*)\)|<\s*([A-Z_]+)\s*>)")
+_WITHOUT_REGIONS = r"tosa\.(?!cond_if|while_loop|variable|yield)\w+"
+
+
+@rule("tosa-keywords-as-attributes", _WITHOUT_REGIONS, "expected ':'")
+def keywords_as_attributes(op: Op, source: Source) -> bool:
+    """Rewrites `axis(1) nan_mode<IGNORE>`, which is how attributes are written after 22."""
+    keywords = _KEYWORD.findall(op.head)
+    for name, value, case in keywords:
+        if case:
+            op.attributes[name] = f"#tosa.{ENUMS.get(name, name)}<{case}>"
+        elif value.strip().startswith("["):
+            items = array_items(value.strip())
+            op.attributes[name] = array(items, "i32" if name == "perms" else "i64")
+        else:
+            op.attributes[name] = f"{value} : i32" if name == "axis" else value
+    op.head = _KEYWORD.sub("", op.head).strip()
+    return bool(keywords)
+
+
+@rule(
+    "tosa-attributes-without-keywords",
+    _WITHOUT_REGIONS,
+    r"custom op .* expected '\w+'|attribute value|inherent",
+)
+def attributes_without_keywords(op: Op, source: Source) -> bool:
+    """Gives an op whose attributes are in braces the generic syntax, which every version reads."""
+    if op.generic or not op.attributes or _KEYWORD.search(op.head):
+        return False
+    for name, enum in ENUMS.items():
+        if re.fullmatch(r"[A-Z_]+", op.attributes.get(name, "")):
+            op.attributes[name] = f"#tosa.{enum}<{op.attributes[name]}>"
+    op.generic = True
+    return True
 
 
 renamed_op("tosa.div", "tosa.int_div", "tosa.intdiv")
