@@ -44,11 +44,11 @@ def example(number):
     return next((ROOT / "examples").glob(f"{number}-*"))
 
 
-def shared_answers():
+def shared_answers(folder=SHARED):
     """Each shared report's path, with its measured right answers."""
     return {
         path.parent / name: answers
-        for path in sorted(SHARED.glob("*/expected.json"))
+        for path in sorted(folder.glob("*/expected.json"))
         for name, answers in json.loads(path.read_text()).items()
     }
 

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from dashboard.domain.reproducer import Reproducer
+
 
 class Cause(StrEnum):
     COMPILER_BUG = "compiler-bug"
     PROGRAM_UB = "program-ub"
     FLOAT_ROUNDING = "float-rounding"
+    WRONG_EXPECTATION = "wrong-expectation"
     UNKNOWN = "unknown"
 
     @property
@@ -16,6 +19,7 @@ class Cause(StrEnum):
             Cause.COMPILER_BUG: "The program is sound, so this is a compiler bug.",
             Cause.PROGRAM_UB: "The program itself has undefined behaviour.",
             Cause.FLOAT_ROUNDING: "The difference is float rounding.",
+            Cause.WRONG_EXPECTATION: "The output is right, and the report's expectation is wrong.",
             Cause.UNKNOWN: "Whose fault it is cannot be told.",
         }[self]
 
@@ -55,3 +59,5 @@ class Explanation:
     needed_passes: tuple[str, ...] = ()
     right_output: bytes | None = None  # what it prints before any pass, if that can be trusted
     ops: tuple[str, ...] = ()  # those that the first diverging pass rewrites
+    # Where the case also has undefined behaviour: the program without it, of which all this speaks.
+    repaired: Reproducer | None = None

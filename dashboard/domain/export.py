@@ -34,7 +34,7 @@ class Export:
     @property
     def clears_the_compiler(self) -> bool:
         """Whether the cause leaves no side to call wrong."""
-        return self.cause in (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING)
+        return self.cause in (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING, Cause.WRONG_EXPECTATION)
 
     def is_wrong(self, side: Shown) -> bool:
         """Says whether a side is known to be wrong. One that is not right may be neither."""

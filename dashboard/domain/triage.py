@@ -43,7 +43,7 @@ def suggest(
         return None
     newest = next(s for s in reversed(standings) if s.verdict is not Verdict.UNTESTABLE)
     # A program that breaks a rule can agree by luck, so that comes before "fixed".
-    if cause in (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING):
+    if cause in (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING, Cause.WRONG_EXPECTATION):
         return Decision(State.INVALID, Cause(cause).in_words) if state is State.NEW else None
     if newest.on_right_value:
         return Decision(State.FIXED, f"It prints the right value on {newest.toolchain}.")

@@ -14,7 +14,7 @@ CAUSES = [(cause.value, cause.value) for cause in Cause]
 
 class Explanation(models.Model):
     verdict = models.OneToOneField(Verdict, models.CASCADE)
-    cause = models.CharField(max_length=15, choices=CAUSES)
+    cause = models.CharField(max_length=20, choices=CAUSES)
     evidence = models.JSONField()  # [{kind, text}]
     side = models.PositiveSmallIntegerField()
     position = models.PositiveSmallIntegerField(null=True)
@@ -22,6 +22,7 @@ class Explanation(models.Model):
     needed_passes = models.JSONField()
     ops = models.JSONField()  # those that the first diverging pass rewrites
     right_output = models.BinaryField(null=True)
+    repaired = models.JSONField(null=True)  # a reproducer without the case's undefined behaviour
     rules = models.CharField(max_length=16, blank=True, default="")  # see domain/rules.py
     created = models.DateTimeField(auto_now_add=True)
 
@@ -35,7 +36,13 @@ class Explanation(models.Model):
 
     @property
     def cause_in_words(self) -> str:
+        if self.repaired and self.cause == Cause.COMPILER_BUG:
+            return "It goes wrong even without its undefined behaviour, so this is a compiler bug."
         return Cause(self.cause).in_words
+
+    @cached_property
+    def repaired_reproducer(self) -> Reproducer | None:
+        return Reproducer.from_json(self.repaired) if self.repaired else None
 
 
 class Step(models.Model):

@@ -18,7 +18,7 @@ from dashboard.models import Bisection, Cell, Explanation, Output, Reduction, To
 from dashboard.services import explanations
 
 # The rest speak of lines and outputs of the whole program, which a reduced one does not have.
-_HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind", "crash")
+_HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind", "crash", "repaired")
 # These speak of a side by its name, and an export names none.
 _LEFT_OUT = ("first-diverging-pass", "claim")
 _FIXED_OUTPUTS = 5  # the most that are read
@@ -38,7 +38,8 @@ def export_of(verdict: Verdict) -> Export:
     known = _known(explanation, elsewhere, cells)
     right = right_output(case, results, known)
     whole = as_reproducer(case, results, right)
-    reduced = _reduced(verdict, explanation, whole)
+    repaired = explanation.repaired_reproducer if explanation else None
+    reduced = _reduced(verdict, explanation, repaired or whole) or repaired
     notes = [
         *_history(verdict, cells, is_reduced=bool(reduced)),
         *_caveats(verdict, right),

@@ -12,8 +12,10 @@ from dashboard.models import Explanation, Job, Reduction, Verdict, job_kinds
 from dashboard.services import explanations
 from workers.engine.bench import ToolchainBench
 from workers.engine.explaining import explain as explaining
+from workers.engine.explaining.repairing import without_expectations
 from workers.engine.reducing import reduce as reducing
 from workers.engine.reducing.goal import goal_for
+from workers.engine.replay import replay
 from workers.jobs.context import Context, Nested
 from workers.jobs.evaluate import evaluated
 from workers.jobs.registry import does
@@ -66,8 +68,13 @@ def reduce_verdict(verdict: Verdict, bench: ToolchainBench, context: Context) ->
     def keep(reduced: reducing.Reduced) -> Reduction:
         return explanations.record_reduction(explanation, **vars(reduced))
 
+    case, results = _as_run(verdict)
+    if repaired := explanation.repaired_reproducer:
+        case = without_expectations(case, repaired.program)
+        case = case.with_pipelines([side.pipeline for side in repaired.sides])
+        results = replay(bench, case)
     goal = goal_for(
-        bench, *_as_run(verdict), explanation.side, explanation.position, Cause(explanation.cause)
+        bench, case, results, explanation.side, explanation.position, Cause(explanation.cause)
     )
     reduced = reducing.reduce(goal, settings.REDUCE_SECONDS, context.progress, keep)
     bench.check_intact()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container
 
 from dashboard.domain.pipeline import MODULE, Pass, Stage
+from workers.mlir.ir import Op
 
 _TENSORS = r"tensor<"
 # Each step, and what the IR must contain to need it. Some of these passes have bugs of their own,
@@ -59,3 +60,18 @@ def neutral_lowering(ir: str, available: Container[str]) -> tuple[Stage, ...]:
 def _pass(step: str) -> Pass:
     name, _, options = step.partition("=")
     return Pass(name, options)
+
+
+def without_scripts(module: Op) -> Op:
+    """Returns a copy without its transform scripts, which are no part of the program."""
+
+    def is_script(op: Op) -> bool:
+        inside = [inner for block in op.blocks for inner in block.ops]
+        is_wrapper = op.name == MODULE and bool(inside) and all(map(is_script, inside))
+        return is_wrapper or op.name.startswith(("transform.", "pdl."))
+
+    module = module.copy()
+    for op in (module, *module.inside()):
+        for block in op.blocks if op.name == MODULE else ():
+            block.ops = [inner for inner in block.ops if not is_script(inner)]
+    return module

@@ -30,7 +30,6 @@ RULES = [
     ("tensor.extract", "index", 3, 4, "%r = tensor.extract %t[%x] : tensor<4xi32>"),
     ("memref.load", "index", 0, -1, "%r = memref.load %m[%x] : memref<4xi32>"),
     ("affine.load", "index", 1, 2, "%r = affine.load %m[%x * 2 + 1] : memref<4xi32>"),
-    ("vector.load", "index", 2, 3, "%s = vector.load %m[%x] : memref<4xi32>, vector<2xi32>" + LANE),
     ("vector.transfer_read", "index", 2, 3, "%s = vector.transfer_read %m[%x], %one {in_bounds = [true]} : memref<4xi32>, vector<2xi32>" + LANE),
     ("vector.extract", "index", 3, 4, "%r = vector.extract %v[%x] : i32 from vector<4xi32>"),
     ("tensor.extract_slice", "index", 1, 2, "%s = tensor.extract_slice %t[%x] [2] [2] : tensor<4xi32> to tensor<2xi32>" + FIRST.format(2)),
@@ -67,3 +66,14 @@ def test_a_breach_names_the_op_and_its_line(bench, op, of, sound, unsound, code)
 def test_an_op_that_no_rule_covers_is_listed(bench):
     body = "%r = memref.reinterpret_cast %m to offset: [0], sizes: [2], strides: [1] : memref<4xi32> to memref<2xi32>"
     assert checked(bench(), body).not_covered == ("memref.reinterpret_cast",)
+
+
+def test_poison_that_only_a_dead_branch_prints_is_no_breach(bench):
+    body = """%far = arith.constant 40 : i32
+    %poison = arith.shli %one, %far : i32
+    %no = arith.cmpi eq, %one, %far : i32
+    scf.if %no {
+      vector.print %poison : i32
+    }"""
+    found = checked(bench(), body)
+    assert (found.breach, found.doubt, len(found.harmless)) == ("", "", 1)

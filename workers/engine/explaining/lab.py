@@ -1,21 +1,25 @@
 """Many small experiments on one toolchain. Nothing is lowered or run twice by accident."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData, plain_runs
 from dashboard.domain.errors import InputError
+from dashboard.domain.evaluation import Evaluation, Outcome
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline, Runner, Stage
 from dashboard.domain.result import Output, Result, Verdict
 from dashboard.domain.verdict import same
+from workers.engine import stopping
 from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.parallel import each
 from workers.engine.replay import HEAP_FILLS, tally
 from workers.engine.sandbox import MIB
 from workers.mlir.atomic_kinds import SAMPLE, has_atomic_kinds, read_atomic_kinds
 from workers.mlir.ir import GENERIC, Op, parse_module
-from workers.mlir.neutral import neutral_lowering
+from workers.mlir.neutral import neutral_lowering, without_scripts
+from workers.mlir.reference.evaluate import Finding, evaluate
 from workers.mlir.soundness.probes import Probes, Record, link, read_records
 
 QUICK = (None, *HEAP_FILLS)
@@ -46,9 +50,10 @@ class CaseLab:
         self.as_it_is = Stage((), self.switches)
         self._lowerings: dict[object, Lowering] = {}
         self._runs: dict[object, Run] = {}
+        self._findings: dict[object, Finding] = {}
 
     def forget(self) -> None:
-        self._lowerings, self._runs = {}, {}
+        self._lowerings, self._runs, self._findings = {}, {}, {}
 
     def lower(self, ir: bytes, stages: Sequence[Stage], attempt: int = 0) -> Lowering:
         """Lowers IR, or recalls the result.
@@ -93,6 +98,9 @@ class CaseLab:
         stages: Sequence[Stage] | None = None,
     ) -> Result | None:
         """Runs IR after these stages, or a neutral lowering. None if they cannot finish it."""
+        if stages is None and b"transform." in ir:
+            with suppress(InputError):
+                ir = str(without_scripts(self.module(ir))).encode()
         lowering = self.lower(ir, self.neutral(ir) if stages is None else stages)
         if lowering.failure:
             return None
@@ -107,6 +115,22 @@ class CaseLab:
             sample = self.lower(SAMPLE, [Stage((), GENERIC)]).ir
             module.atomic_kinds = read_atomic_kinds(readable(sample))
         return module
+
+    def module_after(self, program: bytes, stages: Sequence[Stage]) -> Op:
+        """Returns the IR after these stages, in which each op's line is that of its source."""
+        located = [replace(s, switches=(*s.switches, "--mlir-print-debuginfo")) for s in stages]
+        return self.module(self.required(program, located))
+
+    def evaluate(self, ir: bytes, runner: Runner) -> Finding:
+        """Asks the reference what IR means."""
+        key, known = (ir, runner.entry, runner.result_type), self._findings
+        if key not in known:
+            try:
+                known[key] = evaluate(self.module(ir), runner, check=stopping.check)
+            except InputError as error:
+                reason = f"The program cannot be read: {error}"
+                known[key] = Finding(Evaluation(Outcome.UNSUPPORTED, reason=reason))
+        return known[key]
 
     def required(self, ir: bytes, stages: Sequence[Stage]) -> bytes:
         lowering = self.lower(ir, stages)
@@ -158,3 +182,18 @@ def steady_output(result: Result | None, tolerance: float) -> Output | None:
 def goes_wrong(result: Result, right: Output | None, tolerance: float) -> bool:
     output = steady_output(result, tolerance)
     return output is None or (right is not None and not same(output, right, tolerance))
+
+
+def is_permitted(meaning: Evaluation, output: Output, tolerance: float) -> bool | None:
+    """Says whether the reference permits a run's output. None if it cannot tell."""
+    if meaning.output is not None and output.exit_code:
+        return False
+    return meaning.permits(output.data, tolerance)
+
+
+def is_ruled_out(meaning: Evaluation, result: Result, tolerance: float) -> bool:
+    """Says whether the reference is sure that a program may not do what it did."""
+    if meaning.output is None or is_untestable(result):
+        return False
+    outputs = (is_permitted(meaning, output, tolerance) for output in result.outputs)
+    return bool(result.failure) or False in outputs

@@ -6,11 +6,20 @@ from difflib import SequenceMatcher
 from itertools import combinations
 
 from dashboard.domain.difference import differing_positions
+from dashboard.domain.evaluation import Evaluation, Outcome
 from dashboard.domain.explanation import State, Step
 from dashboard.domain.output import brief
 from dashboard.domain.pipeline import Pass, Pipeline
-from dashboard.domain.result import Output, Result
-from workers.engine.explaining.lab import QUICK, CaseLab, goes_wrong, is_untestable, steady_output
+from dashboard.domain.result import Failure, Output, Result, Verdict
+from workers.engine.explaining.lab import (
+    QUICK,
+    CaseLab,
+    goes_wrong,
+    is_permitted,
+    is_ruled_out,
+    is_untestable,
+    steady_output,
+)
 from workers.engine.parallel import each
 
 MAX_EXHAUSTIVE = 4
@@ -27,9 +36,18 @@ class Suspect:
     right: Output | None
     other: Pipeline | None  # one that goes right
     lowerings: int = 1  # more, if lowering twice gives different IR
+    meaning: Evaluation | None = None  # the reference's, if a real run or the reporter bears it out
 
     def is_wrong(self, result: Result | None) -> bool:
+        if result and self.meaning and self._is_decided:
+            return is_ruled_out(self.meaning, result, self.lab.case.tolerance)
         return result is not None and goes_wrong(result, self.right, self.lab.case.tolerance)
+
+    @property
+    def _is_decided(self) -> bool:
+        """Whether the reference rules out what the pipeline does, and so can judge its prefixes."""
+        tolerance = self.lab.case.tolerance
+        return bool(self.meaning and is_ruled_out(self.meaning, self.result, tolerance))
 
     def steps(self) -> list[Step]:
         count = len(self.pipeline.passes)
@@ -42,6 +60,43 @@ class Suspect:
             steps[last] = self._step(last, self.lab.thorough)
             if steps[last].state is State.GOOD:
                 break
+        return self._without_a_faulty_finish(steps)
+
+    def evaluation_of(self, ir: bytes) -> Evaluation:
+        return self.lab.evaluate(ir, self.pipeline.runner).evaluation
+
+    def lowers_rightly(self) -> bool:
+        """Says whether the reference finds the IR that the runner was given right."""
+        lowerings = (
+            self.lab.lower(self.program, self.pipeline.stages, n) for n in range(self.lowerings)
+        )
+        meant = [None if each.failure else self._by_reference(each.ir) for each in lowerings]
+        return all(result and not self.is_wrong(result) for result in meant)
+
+    def _by_reference(self, ir: bytes) -> Result | None:
+        """Returns what IR prints, where the reference can tell the right output from the wrong."""
+        if not self._is_decided or self.right is None:
+            return None
+        found, tolerance = self.evaluation_of(ir), self.lab.case.tolerance
+        if found.output is None or found.is_open:
+            return None
+        if not is_permitted(found, self.right, tolerance):
+            return Result((Output(found.output),))
+        return Result((self.right,)) if is_ruled_out(found, self.result, tolerance) else None
+
+    def _without_a_faulty_finish(self, steps: list[Step]) -> list[Step]:
+        """Disbelieves the JIT's bad steps, if it makes even the last good one go wrong."""
+        last = _last_good(steps)
+        if last is None or last + 2 >= len(steps) or not self._by_reference(steps[last].ir):
+            return steps
+        after = steps[last + 1].ir
+        if self._by_reference(after) or self.evaluation_of(after).outcome is Outcome.UNDEFINED:
+            return steps
+        if self.is_wrong(self.lab.finished(steps[last].ir, self.pipeline.runner)):
+            for at in range(last + 1, len(steps) - 1):
+                if self._by_reference(steps[at].ir):
+                    break
+                steps[at] = self._as_step(at, None, steps[at].ir)
         return steps
 
     def shows(self, pipeline: Pipeline) -> Result | None:
@@ -52,6 +107,11 @@ class Suspect:
         for attempt in range(self.lowerings):
             lowering = self.lab.lower(self.program, pipeline.stages, attempt)
             result = Result(failure=lowering.failure)
+            if not lowering.failure and (meant := self._by_reference(lowering.ir)):
+                if self.is_wrong(meant):
+                    return meant
+                if len(pipeline.passes) < len(self.pipeline.passes) and not self.other:
+                    continue  # a prefix, which a neutral lowering could only spoil
             if not lowering.failure:
                 as_it_is = self.lab.observe(lowering.ir, pipeline.runner, self.lab.thorough)
                 result = (
@@ -110,6 +170,7 @@ class Suspect:
     def _finishes(
         self, ir: bytes, length: int, fills: Sequence[int | None]
     ) -> Iterator[Result | None]:
+        yield self._by_reference(ir)
         yield self.lab.finished(ir, self.pipeline.runner, fills)
         if self.other:
             ours, theirs = (
@@ -119,6 +180,8 @@ class Suspect:
             done = max((block.b + block.size for block in blocks if block.size), default=0)
             rest = self.other.edited(dict.fromkeys(range(done), ()))
             yield self.lab.finished(ir, self.pipeline.runner, fills, rest.stages)
+        if self._is_decided and (found := self.evaluation_of(ir)).outcome is Outcome.UNDEFINED:
+            yield Result(failure=Failure(Verdict.CRASHES, -1, found.reason))
 
     def _as_step(self, length: int, result: Result | None, ir: bytes) -> Step:
         state = (
@@ -153,5 +216,5 @@ def _in_words(result: Result | None) -> str:
     if result is None:
         return "nothing can finish it"
     if result.failure:
-        return result.failure.verdict.value
+        return "undefined" if result.failure.stage < 0 else result.failure.verdict.value
     return "varies" if len(result.outputs) > 1 else brief(result.outputs[0].data)

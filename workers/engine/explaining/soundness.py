@@ -26,6 +26,7 @@ class Soundness:
     checks: int = 0
     harmless: tuple[str, ...] = ()  # poison that is made and never used
     not_covered: tuple[str, ...] = ()
+    culprit: Op | None = None  # that op itself
 
 
 def check(lab: CaseLab, module: Op, runner: Runner) -> Soundness:
@@ -51,7 +52,10 @@ def _run(lab: CaseLab, module: Op, checked: Checked, runner: Runner) -> Soundnes
     }
     for at, text in breaches.items():
         if _is_certain(checked.sites[at]):
-            return Soundness(text, checked.sites[at].op.name)
+            return _breach(text, checked.sites[at])
+    for at, text in breaches.items():
+        if not checked.sites[at].is_filled and checked.sites[at].fate is Fate.UNSURE:
+            return Soundness(doubt=f"{text} Whether the output depends on that cannot be told.")
     if base.failure:
         return Soundness(doubt=f"With its checks and no pass, {base.failure}")
 
@@ -75,17 +79,21 @@ def _run(lab: CaseLab, module: Op, checked: Checked, runner: Runner) -> Soundnes
             text = breaches.get(at) or _unwritten(lab, module, runner, at, changing[0], site)
             outputs = f"{brief(base.output.data)} or {brief(other.output.data)}"
             shown = "" if other.failure or len(outputs) > 80 else f": {outputs}"
-            return Soundness(f"{text} The output depends on that value{shown}.", site.op.name)
-    return Soundness(
-        "The output depends on memory that is never written.", checked.sites[suspects[0]].op.name
+            return _breach(f"{text} The output depends on that value{shown}.", site)
+    return _breach(
+        "The output depends on memory that is never written.", checked.sites[suspects[0]]
     )
+
+
+def _breach(text: str, site: Site) -> Soundness:
+    return Soundness(text, site.op.name, culprit=site.op)
 
 
 def _is_certain(site: Site) -> bool:
     """Says whether breaking this rule makes the program unsound with no further experiment."""
     if site.breach is None or not site.breach.is_poison:
         return True
-    return site.fate is Fate.OBSERVED or (site.fate is Fate.UNSURE and not site.is_filled)
+    return site.fate is Fate.OBSERVED
 
 
 def _unwritten(lab: CaseLab, module: Op, runner: Runner, at: int, pattern: int, site: Site) -> str:

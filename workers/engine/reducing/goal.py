@@ -9,8 +9,15 @@ from dashboard.domain.explanation import Cause
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Output, Result
 from workers.engine.bench import ToolchainBench
-from workers.engine.explaining import rounding, soundness
-from workers.engine.explaining.lab import QUICK, CaseLab, goes_wrong, is_untestable, steady_output
+from workers.engine.explaining import repairing, rounding, soundness
+from workers.engine.explaining.lab import (
+    QUICK,
+    CaseLab,
+    goes_wrong,
+    is_ruled_out,
+    is_untestable,
+    steady_output,
+)
 from workers.mlir.ir import Op
 
 Fills = tuple[int | None, ...]
@@ -43,7 +50,7 @@ class ReductionGoal:
             module = self.lab.module(program)
         except InputError:
             return None
-        return module if self._has_the_same_cause(module) else None
+        return module if self._has_the_same_cause(program, module) else None
 
     def run(
         self, program: bytes, pipeline: Pipeline, fills: Fills, *, finish: bool = False
@@ -63,10 +70,26 @@ class ReductionGoal:
         return goes_wrong(result, right, self.lab.case.tolerance)
 
     def right_output(self, program: bytes, fills: Fills) -> Output | None:
+        if self.right is None and (meant := self._meant(program)):
+            return meant
         pipeline = self.right or self.wrong.prefix(0)
         return steady_output(
             self.run(program, pipeline, fills, finish=not self.right), self.lab.case.tolerance
         )
+
+    def _meant(self, ir: bytes) -> Output | None:
+        """Returns what the reference says that IR prints, where it can tell a bug from rounding."""
+        if self.cause is not Cause.COMPILER_BUG:
+            return None
+        meaning = self.lab.evaluate(ir, self.wrong.runner).evaluation
+        return None if meaning.output is None or meaning.is_open else Output(meaning.output)
+
+    def _after(self, program: bytes, passes: int, fills: Fills) -> Result | None:
+        prefix = self.wrong.prefix(passes)
+        lowering = self.lab.lower(program, prefix.stages)
+        if not lowering.failure and not self.result.failure and (meant := self._meant(lowering.ir)):
+            return Result((meant,))
+        return self.run(program, prefix, fills, finish=True)
 
     def _misbehaves(self, program: bytes) -> bool:
         """Says whether the program goes wrong under the case's own pipelines, and in the same pass."""
@@ -80,18 +103,16 @@ class ReductionGoal:
             return True
         if right is None:
             return False
-        after = self.run(program, self.wrong.prefix(self.position + 1), self.fills, finish=True)
+        after = self._after(program, self.position + 1, self.fills)
         if after is not None and not self.is_the_symptom(after, right):
             return False
-        before = self.run(
-            program, self.wrong.prefix(self.position), (*QUICK[1:], *self.fills), finish=True
-        )
+        before = self._after(program, self.position, (*QUICK[1:], *self.fills))
         if before is None or after is None:  # no neutral lowering finishes this kind of program
             return before is None and self.right is not None
         return not goes_wrong(before, right, self.lab.case.tolerance)
 
-    def _has_the_same_cause(self, module: Op) -> bool:
-        sound = soundness.check(self.lab, module, self.wrong.runner)
+    def _has_the_same_cause(self, program: bytes, module: Op) -> bool:
+        sound = repairing.diagnose(self.lab, program, self.wrong.runner)
         if sound.op != self.sound.op or bool(sound.doubt) > bool(self.sound.doubt):
             return False
         if not set(sound.not_covered) <= set(self.sound.not_covered):
@@ -105,6 +126,10 @@ class ReductionGoal:
             or self.position is None
             or not rounding.has_floats(str(module))
         ):
+            return True
+        meaning = self.lab.evaluate(program, self.wrong.runner).evaluation
+        whole = self.run(program, self.wrong, self.fills)
+        if self.cause is Cause.COMPILER_BUG and whole and is_ruled_out(meaning, whole, 1e-3):
             return True
         first = rounding.first_difference(
             self.lab, module, self.wrong.prefix(self.position + 1), self.wrong.runner
@@ -128,7 +153,7 @@ def goal_for(
         if steady_output(result, case.tolerance)
         and (wrong is None or goes_wrong(result, wrong, case.tolerance))
     )
-    sound = soundness.check(lab, lab.module(case.program.encode()), pipeline.runner)
+    sound = repairing.diagnose(lab, case.program.encode(), pipeline.runner)
     return ReductionGoal(lab, pipeline, next(others, None), position, results[side], cause, sound)
 
 

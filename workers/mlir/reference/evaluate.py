@@ -36,7 +36,7 @@ def evaluate(
     reason = "The program is defined."
     if machine.open_at:
         reason += (
-            f" Other outputs may be right too: open last bits can sway {machine.open_at.place}."
+            f" Other outputs may be right too: what is left open can sway {machine.open_at.place}."
         )
     elif low != high:
         reason += " The last digits of some floats are left open."

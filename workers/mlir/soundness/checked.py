@@ -117,12 +117,19 @@ def _fates(module: Op) -> dict[Op, Fate]:
     """Finds the fate of each op's results, backwards from the ops that observe or hide values."""
     ops = module.inside()
     makers = {value.name: op for op in ops for value in op.results}
+    blocks = {op: block for op, block, _ in module.walk()}
     fates: dict[Op, Fate] = {}
-    for fate, ends in ((Fate.OBSERVED, _observes), (Fate.UNSURE, lambda op: not _carries(op))):
+    for fate, ends in (
+        (Fate.OBSERVED, _observes),
+        (Fate.UNSURE, lambda op: op in fates or not _carries(op)),
+    ):
         waiting = list(filter(ends, ops))
         while waiting:
-            for maker in (makers.get(value.name) for value in waiting.pop().operands):
-                if maker and maker not in fates:
+            user = waiting.pop()
+            for maker in (makers.get(value.name) for value in user.operands):
+                # A user in another block may never run.
+                is_sure = maker and (fate is Fate.UNSURE or blocks[maker] is blocks[user])
+                if maker and is_sure and maker not in fates:
                     fates[maker] = fate
                     waiting += [maker] * _carries(maker)
     return fates

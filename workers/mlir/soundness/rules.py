@@ -210,7 +210,10 @@ RULES: tuple[tuple[str, Rule], ...] = (
     (r"arith\.(addi|subi|muli|shli|trunci)", _no_wrap),
     (r"arith\.fpto[su]i", _fits),
     (r"arith\.(add|sub|mul|div|rem|neg|cmp|m(ax|in)\w*)f", _fast_math),
-    (r"(memref|vector)\.(load|store)|memref\.\w*atomic_rmw|tensor\.(extract|insert)", _access),
+    (
+        r"memref\.load|(memref|vector)\.store|memref\.\w*atomic_rmw|tensor\.(extract|insert)",
+        _access,
+    ),
     (r"affine\.(vector_)?(load|store)", _access),
     (r"vector\.transfer_(read|write)", _transfer),
     (r"memref\.subview|tensor\.(extract|insert)_slice", _slice),
@@ -224,7 +227,7 @@ UNWRITTEN = r"tensor\.empty|bufferization\.alloc_tensor|memref\.(alloca?|dealloc
 # All other ops of these dialects are defined for any operands, or are checked above.
 _KNOWN = r"(arith|index|math|complex|func|cf|scf|affine|tosa|linalg|tensor|memref|vector|builtin)\..*|llvm\.mlir\.constant"
 _UNCHECKED = (
-    r"vector\.(masked\w+|gather|scatter|expandload|compressstore|mask|type_cast|scalable.*)"
+    r"vector\.(load|masked\w+|gather|scatter|expandload|compressstore|mask|type_cast|scalable.*)"
     r"|memref\.(reinterpret_cast|view|reshape|realloc|assume_alignment|dma_\w+|extract_aligned\w+)"
     r"|tensor\.(gather|scatter|reshape|parallel_insert_slice)|tosa\.(rescale|apply_scale|table|custom)"
     r"|scf\.(parallel|forall)|affine\.(parallel|dma_\w+|\w*linearize_index)|func\.call_indirect"

@@ -1,0 +1,63 @@
+"""Finds a program's undefined behaviour, and repairs all of it."""
+
+from dataclasses import dataclass, replace
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.evaluation import Outcome
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import Runner
+from workers.engine.explaining import soundness
+from workers.engine.explaining.lab import CaseLab
+from workers.mlir.neutral import without_scripts
+from workers.mlir.reference.stops import UndefinedError
+from workers.mlir.repair import repairs
+
+MAX_REPAIRS = 100
+
+
+@dataclass(frozen=True)
+class Repaired:
+    case: CaseData  # with no expectation, since that was of another program
+    changes: tuple[str, ...]
+
+
+def diagnose(lab: CaseLab, program: bytes, runner: Runner) -> soundness.Soundness:
+    """Looks for undefined behaviour: by the reference or, where that cannot run, by the checks."""
+    finding = lab.evaluate(program, runner)
+    if isinstance(finding.stop, UndefinedError):
+        culprit = finding.stop.culprit
+        return soundness.Soundness(
+            finding.stop.reason, culprit.name if culprit else "", culprit=culprit
+        )
+    if finding.evaluation.outcome is Outcome.DEFINED:
+        return soundness.Soundness()
+    try:
+        return soundness.check(lab, without_scripts(lab.module(program)), runner)
+    except InputError as error:
+        return soundness.Soundness(doubt=f"The program cannot be checked: {error}")
+
+
+def repair(lab: CaseLab, runner: Runner) -> Repaired | None:
+    """Returns the case without undefined behaviour, or None if repairs do not get there."""
+    program, changes = lab.case.program.encode(), list[str]()
+    seen = {program}
+    while (sound := diagnose(lab, program, runner)).breach:
+        if sound.culprit is None or len(changes) == MAX_REPAIRS:
+            return None
+        for text, how in repairs(lab.module(program), sound.culprit):
+            parsed = lab.lower(text.encode(), [lab.as_it_is])
+            if not parsed.failure and parsed.ir not in seen:
+                seen.add(program := parsed.ir)
+                changes.append(how)
+                break
+        else:
+            return None
+    text = readable(program).rstrip() + "\n"
+    return Repaired(without_expectations(lab.case, text), tuple(changes))
+
+
+def without_expectations(case: CaseData, program: str) -> CaseData:
+    """Returns a case's pipelines with another program, of which the reporter has said nothing."""
+    sides = tuple(replace(side, reported=(), checks=None) for side in case.sides)
+    return replace(case, program=program, sides=sides, expected="")
