@@ -49,6 +49,7 @@ class Side:
     reported: tuple[str, ...] = ()
     claim: Claim = Claim.NONE
     checks: Checks | None = None
+    shown_ir: str = ""  # of a driven side: the IR that the report shows after its passes
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,11 @@ class CaseData:
     tolerance: float = 0  # relative, for floats only
     varies: bool = False  # ever reported or seen to vary between runs
     expected_is_typed: bool = False  # into the form, and not read from the report
+    inputs: tuple[str, ...] = ()  # of a driven case: a triager's own calls, such as `@f(1, 9)`
+
+    @property
+    def is_driven(self) -> bool:
+        return any(side.pipeline.runner.driven for side in self.sides)
 
     @property
     def expected_is_whole(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from dashboard.domain.errors import InputError
 
 MODULE = "builtin.module"
+OPT = "mlir-opt"
 MAX_NESTING = 16
 NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
@@ -38,6 +39,7 @@ class Stage:
 
     passes: tuple[Pass, ...]
     switches: tuple[str, ...] = ()  # such as --allow-unregistered-dialect
+    tool: str = OPT  # or a downstream compiler's, by the name that an admin gave it
 
     @property
     def arguments(self) -> list[str]:
@@ -55,6 +57,10 @@ class Runner:
     result_type: str = "f32"
     opt_level: int | None = None
     libraries: tuple[str, ...] = ()  # by name: mlir_runner_utils
+    # The program has no entry. After the stages it gets a driver, and a neutral lowering.
+    driven: bool = False
+    # The entry's result is the exit status, as under `lli`, and that is part of the output.
+    exit_status: bool = False
 
     def arguments(self, library_paths: Mapping[str, str]) -> list[str]:
         arguments = [f"-e={self.entry}", f"--entry-point-result={self.result_type}"]
@@ -62,6 +68,11 @@ class Runner:
             arguments.append(f"-O{self.opt_level}")
         paths = [library_paths[name] for name in self.libraries if name in library_paths]
         return arguments + [f"--shared-libs={path}" for path in paths]
+
+
+DRIVEN = Runner("wrongcode_main", "void", None, ("mlir_c_runner_utils",), driven=True)
+# Left out of the JSON while they have these values, so that no stored pipeline gets a twin.
+_LATER_FIELDS = (("tool", OPT), ("driven", False), ("exit_status", False))
 
 
 @dataclass(frozen=True)
@@ -107,13 +118,17 @@ class Pipeline:
         """
         if library_paths is None:
             library_paths = {name: f"lib{name}.so" for name in self.runner.libraries}
-        steps = [["mlir-opt", *stage.arguments] for stage in self.stages]
-        steps.append([runner, *self.runner.arguments(library_paths)])
+        steps = [[stage.tool, *stage.arguments] for stage in self.stages]
+        if not self.runner.driven:
+            steps.append([runner, *self.runner.arguments(library_paths)])
+        steps = steps or [[OPT]]
         steps[0].insert(1, source)
         return " \\\n  | ".join(shlex.join(step) for step in steps)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(
+            self, dict_factory=lambda pairs: dict(p for p in pairs if p not in _LATER_FIELDS)
+        )
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
@@ -121,6 +136,7 @@ class Pipeline:
             Stage(
                 tuple(Pass(p["name"], p["options"], tuple(p["nest"])) for p in stage["passes"]),
                 tuple(stage["switches"]),
+                stage.get("tool", OPT),
             )
             for stage in data["stages"]
         )

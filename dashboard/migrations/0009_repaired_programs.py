@@ -4,20 +4,28 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('dashboard', '0008_evaluations'),
+        ("dashboard", "0008_evaluations"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='explanation',
-            name='repaired',
+            model_name="explanation",
+            name="repaired",
             field=models.JSONField(null=True),
         ),
         migrations.AlterField(
-            model_name='explanation',
-            name='cause',
-            field=models.CharField(choices=[('compiler-bug', 'compiler-bug'), ('program-ub', 'program-ub'), ('float-rounding', 'float-rounding'), ('wrong-expectation', 'wrong-expectation'), ('unknown', 'unknown')], max_length=20),
+            model_name="explanation",
+            name="cause",
+            field=models.CharField(
+                choices=[
+                    ("compiler-bug", "compiler-bug"),
+                    ("program-ub", "program-ub"),
+                    ("float-rounding", "float-rounding"),
+                    ("wrong-expectation", "wrong-expectation"),
+                    ("unknown", "unknown"),
+                ],
+                max_length=20,
+            ),
         ),
     ]

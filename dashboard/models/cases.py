@@ -93,6 +93,7 @@ class Revision(models.Model):
     expected_is_pinned = models.BooleanField(default=False)
     expected_is_typed = models.BooleanField(default=False)
     tolerance = models.FloatField(default=0)
+    inputs = models.JSONField(default=list)
     warnings = models.JSONField(default=list)
     problems = models.JSONField(default=list)  # [{message, command}]; with any, it is a draft
     # Whether lowering twice gave different IR. Null until it has been tried.
@@ -118,6 +119,7 @@ class Revision(models.Model):
             expected_is_typed=self.expected_is_typed,
             tolerance=self.tolerance,
             varies=self.case.varies,
+            inputs=tuple(self.inputs),
         )
 
 
@@ -137,6 +139,7 @@ class Side(models.Model):
     claim = models.CharField(max_length=5, blank=True)
     check_lines = models.TextField(blank=True)
     check_flags = models.JSONField(default=list)
+    shown_ir = models.TextField(blank=True, default="")
 
     objects = SideManager()
 
@@ -156,4 +159,5 @@ class Side(models.Model):
             reported=tuple(self.reported),
             claim=case_data.Claim(self.claim),
             checks=checks if self.check_lines else None,
+            shown_ir=self.shown_ir,
         )

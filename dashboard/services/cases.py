@@ -185,6 +185,7 @@ def _add_revision(
         expected_is_pinned=data.expected_is_pinned,
         expected_is_typed=data.expected_is_typed,
         tolerance=data.tolerance,
+        inputs=list(data.inputs),
         warnings=list(warnings),
         problems=[asdict(problem) for problem in problems],
         author=user,
@@ -199,6 +200,7 @@ def _add_revision(
             claim=side.claim,
             check_lines=side.checks.lines if side.checks else "",
             check_flags=list(side.checks.flags) if side.checks else [],
+            shown_ir=side.shown_ir,
         )
         for position, side in enumerate(data.sides)
     )
