@@ -3,10 +3,11 @@ from dashboard.models.bisections import Bisection, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
 from dashboard.models.evaluations import Entry, Evaluation
-from dashboard.models.explanations import Explanation, Reduction, Step
+from dashboard.models.explanations import Explanation, Step
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
+from dashboard.models.reductions import Reduction
 from dashboard.models.submissions import Submission
 from dashboard.models.team import LinkSalt, Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain

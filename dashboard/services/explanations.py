@@ -1,7 +1,5 @@
-"""Asking for explanations and reductions, and recording them."""
+"""Asking for explanations and reductions, and recording explanations."""
 
-import hashlib
-import re
 import zlib
 from dataclasses import asdict
 
@@ -13,7 +11,6 @@ from django.utils import timezone
 from dashboard.domain import explanation as data
 from dashboard.domain import rules
 from dashboard.domain.errors import InputError
-from dashboard.domain.reproducer import Reproducer
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
 from dashboard.services import cases, headlines, jobs, timeline
 
@@ -102,28 +99,6 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
     where = found.first_diverging_pass and f", first diverging in {found.first_diverging_pass}"
     timeline.note(case, f"explained it on {verdict.toolchain.label}: {found.cause}{where}")
     return explanation
-
-
-def record_reduction(
-    explanation: Explanation,
-    reproducer: Reproducer,
-    ops_before: int,
-    ops_after: int,
-    is_finished: bool,
-) -> Reduction:
-    """Stores a reduction, unless an earlier try got further."""
-    earlier = Reduction.objects.filter(explanation=explanation).first()
-    if earlier and (earlier.ops_after, not earlier.is_finished) < (ops_after, not is_finished):
-        return earlier
-    nameless = re.sub(r"[%@][\w.$-]+", "%", reproducer.program)
-    fields = {
-        "structure": asdict(reproducer),
-        "digest": hashlib.sha256(nameless.encode()).hexdigest(),
-    }
-    counts = {"ops_before": ops_before, "ops_after": ops_after, "is_finished": is_finished}
-    return Reduction.objects.update_or_create(
-        explanation=explanation, defaults={**fields, **counts}
-    )[0]
 
 
 def duplicates(case: Case) -> list[tuple[Case, str]]:

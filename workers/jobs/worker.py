@@ -24,6 +24,7 @@ from workers.jobs import (  # noqa: F401 - for @does
     evaluate,
     explain,
     nightly,
+    reduce,
     run,
     toolchains,
     upkeep,

@@ -1,7 +1,7 @@
 from typing import Any
 
 from dashboard.services import explanations
-from workers.jobs.explain import reduce_verdict
+from workers.jobs.reduce import reduce_verdict
 from workers.management import on_one_cell
 
 

@@ -1,0 +1,34 @@
+"""A verdict's smallest reproducer."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from dashboard.domain import result, script
+from dashboard.models import Explanation, Reduction, Verdict, job_kinds
+from dashboard.services import explanations
+from dashboard.views.common import action, back, user_of
+
+
+def panel(verdict: Verdict, explanation: Explanation) -> dict[str, Any]:
+    shown: dict[str, Any] = {}
+    shown["reduction"] = reduction = Reduction.objects.filter(explanation=explanation).first()
+    shown["reduction_lost_the_bug"] = (
+        reduction
+        and reduction.ops_after < reduction.ops_before
+        and not reduction.reproducer.shows(result.Verdict(verdict.kind))
+    )
+    if reduction and (installed := verdict.toolchain.installed):
+        reproducer = reduction.reproducer
+        pipelines = [side.pipeline for side in reproducer.sides]
+        shown["reduced_command"] = script.pasteable(
+            "reduced.mlir", reproducer.program, pipelines, installed.tools
+        )
+    return shown
+
+
+@action
+def reduce(request: HttpRequest, pk: int) -> HttpResponse:
+    explanations.request(job_kinds.Reduce.name, get_object_or_404(Verdict, pk=pk), user_of(request))
+    return back(request)

@@ -1,0 +1,42 @@
+"""Reducing a verdict's case."""
+
+from django.conf import settings
+
+from dashboard.domain.explanation import Cause
+from dashboard.models import Job, Reduction, Verdict, job_kinds
+from dashboard.services import reductions
+from workers.engine.bench import ToolchainBench
+from workers.engine.explaining.repairing import without_expectations
+from workers.engine.reducing import reduce as reducing
+from workers.engine.reducing.goal import goal_for
+from workers.engine.replay import replay
+from workers.jobs.context import Context
+from workers.jobs.explain import as_run, explained, subject_of
+from workers.jobs.registry import does
+
+
+@does(job_kinds.Reduce)
+def reduce(job: Job, context: Context) -> None:
+    verdict, bench = subject_of(job, job.arguments_as(job_kinds.Reduce).verdict, context)
+    reduce_verdict(verdict, bench, context)
+
+
+def reduce_verdict(verdict: Verdict, bench: ToolchainBench, context: Context) -> Reduction:
+    context.progress("Explaining it first")
+    explanation = explained(verdict, bench, context)
+
+    def keep(reduced: reducing.Reduced) -> Reduction:
+        return reductions.record(explanation, **vars(reduced))
+
+    case, results = as_run(verdict)
+    if repaired := explanation.repaired_reproducer:
+        case = without_expectations(case, repaired.program)
+        case = case.with_pipelines([side.pipeline for side in repaired.sides])
+        results = replay(bench, case)
+    goal = goal_for(
+        bench, case, results, explanation.side, explanation.position, Cause(explanation.cause)
+    )
+    reduced = reducing.reduce(goal, settings.REDUCE_SECONDS, context.progress, keep)
+    bench.check_intact()
+    with context.finishing():
+        return keep(reduced)
