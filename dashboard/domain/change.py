@@ -68,6 +68,8 @@ def signature_of(case: CaseData, results: Sequence[Result], verdict: Verdict) ->
     is_steady = verdict is Verdict.AGREES or (verdict is Verdict.DIVERGES and not case.varies)
     if case.tolerance or not is_steady or any(result.failure for result in results):
         return ""
+    if any(len(result.outputs) > 1 for result in results):  # in what no CHECK line looks at
+        return ""
     outputs = (result.outputs[0] for result in results)
     printed = [(o.exit_code, [astuple(value) for value in parse_output(o.data)]) for o in outputs]
     return hashlib.sha256(json.dumps(printed).encode()).hexdigest()[:16]

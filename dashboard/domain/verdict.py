@@ -46,6 +46,7 @@ def _judge_runs(case: CaseData, sides: JudgedSides) -> Judgement:
     return (
         _first_failure(sides, Verdict.CRASHES)
         or _first_failure(sides, Verdict.HANGS)
+        or _beyond_comparison(case, sides)
         or _unstable(case, sides)
         or _differ_from_each_other(case, sides)
         or _differ_from_expected(case, sides)
@@ -66,10 +67,35 @@ def _first_failure(sides: JudgedSides, verdict: Verdict) -> Judgement | None:
     return Judgement(verdict, f"“{side.name}”: {failure.reason.rstrip('. ')}.")
 
 
+def _meets_its_checks(case: CaseData, side: Side, result: Result) -> bool:
+    """Says whether CHECK lines are all that is asked of a side, and each run meets them.
+
+    What they leave unchecked, such as a timing, is then free to differ.
+    """
+    is_met = not any(output.unmet_check or output.exit_code for output in result.outputs)
+    return side.checks is not None and not case.expected and is_met
+
+
+def _varies(case: CaseData, result: Result) -> bool:
+    first, *rest = result.outputs
+    return not all(same(first, other, case.tolerance) for other in rest)
+
+
+def _beyond_comparison(case: CaseData, sides: JudgedSides) -> Judgement | None:
+    unchecked = [side for side, _ in sides if not side.checks]
+    free = [s for s, r in sides if _meets_its_checks(case, s, r) and _varies(case, r)]
+    if not (free and unchecked) or any(o.unmet_check for _, r in sides for o in r.outputs):
+        return None
+    return Judgement(
+        Verdict.UNTESTABLE,
+        f"“{free[0].name}” meets its CHECK lines, and what they leave unchecked varies."
+        f" “{unchecked[0].name}” has none, so there is nothing to hold it to.",
+    )
+
+
 def _unstable(case: CaseData, sides: JudgedSides) -> Judgement | None:
     for side, result in sides:
-        first, *rest = result.outputs
-        if not all(same(first, other, case.tolerance) for other in rest):
+        if _varies(case, result) and not _meets_its_checks(case, side, result):
             return Judgement(
                 Verdict.UNSTABLE,
                 f"“{side.name}” printed {len(result.outputs)} different outputs"
@@ -82,6 +108,8 @@ def _differ_from_each_other(case: CaseData, sides: JudgedSides) -> Judgement | N
     for (side, result), (other, other_result) in combinations(sides, 2):
         if side.checks and other.checks and side.checks != other.checks:
             continue  # each has an expected output of its own
+        if _meets_its_checks(case, side, result) and _meets_its_checks(case, other, other_result):
+            continue
         ours, theirs = result.outputs[0], other_result.outputs[0]
         if not same(ours, theirs, case.tolerance):
             how = _difference(ours, theirs, case.tolerance)
@@ -136,6 +164,12 @@ def _expected_is_whole(case: CaseData, side: Side, output: Output) -> bool:
 def _agreement(case: CaseData, sides: JudgedSides) -> Judgement:
     printed = sides[0][1].outputs[0].data
     subject = "The pipeline is stable" if len(sides) == 1 else "All pipelines are stable and equal"
+    outputs = [output for _, result in sides for output in result.outputs]
+    if all(_meets_its_checks(case, *pair) for pair in sides) and not all(
+        same(outputs[0], other, case.tolerance) for other in outputs
+    ):
+        reason = "Every run meets its CHECK lines, although the outputs are not all equal."
+        return Judgement(Verdict.AGREES, reason, True)
     if case.expected or any(side.checks for side, _ in sides):
         return Judgement(Verdict.AGREES, f"{subject}, with the expected output.", True)
     match = match_stated(case.called_right, printed, case.tolerance) if case.called_right else None

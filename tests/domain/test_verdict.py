@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 
 from dashboard.domain.case import CaseData, Checks, Claim, Side
+from dashboard.domain.change import signature_of
 from dashboard.domain.pipeline import Pipeline, Runner
 from dashboard.domain.result import Failure, Output, Result, Verdict
 from dashboard.domain.summary import Standing, summarise
+from dashboard.domain.symptom import symptom_of, tally
 from dashboard.domain.verdict import judge
 
 SIDE = Side("side", Pipeline((), Runner()))
@@ -72,6 +74,39 @@ def test_a_tolerance_covers_variation_between_runs_too():
 def test_sides_with_checks_of_their_own_are_not_compared_with_each_other():
     sides = tuple(replace(SIDE, checks=Checks(f"// CHECK: {n}")) for n in (1, 2))
     assert judged([printed(1), printed(2)], sides).verdict == "agrees"
+
+
+CHECKED = replace(SIDE, checks=Checks("// CHECK: 7"))
+TIMED = printed("7 in 0.1 s", "7 in 0.2 s")
+UNMET = Output(b"8\n", unmet_check="CHECK: 7")
+
+
+@pytest.mark.parametrize(
+    ("sides", "results", "verdict"),
+    [
+        ([CHECKED], [TIMED], "agrees"),
+        ([CHECKED, CHECKED], [printed("7 tiled"), printed("7 plain")], "agrees"),
+        ([CHECKED, CHECKED], [TIMED, Result((UNMET,))], "diverges"),
+        ([CHECKED], [Result((Output(b"7\n"), UNMET))], "unstable"),
+        ([CHECKED, CHECKED], [printed(7), Result((Output(b"7\n", exit_code=3),))], "diverges"),
+        ([CHECKED, SIDE], [printed(7), printed(8)], "diverges"),
+        ([CHECKED, SIDE], [printed(7), printed(7, 8)], "unstable"),
+        ([CHECKED, SIDE], [TIMED, TIMED], "untestable"),
+    ],
+)
+def test_what_check_lines_leave_unchecked_may_differ(sides, results, verdict):
+    assert judged(results, tuple(sides)).verdict == verdict
+
+
+def test_an_expected_output_holds_all_that_check_lines_leave_unchecked():
+    assert judged([TIMED], (CHECKED,), expected="7 in 0.1 s").verdict == "unstable"
+
+
+def test_a_timing_is_news_to_neither_a_nightly_nor_a_bisection():
+    case = CaseData("", (CHECKED,))
+    assert signature_of(case, [TIMED], Verdict.AGREES) == ""
+    counted = tally(case, symptom_of(case, [Result((UNMET,), runs=5)]), [TIMED])
+    assert (counted.runs, counted.bad, counted.skip) == (5, 0, "")
 
 
 @pytest.mark.parametrize(
