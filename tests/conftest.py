@@ -1,11 +1,13 @@
 import re
 import shutil
+from contextlib import nullcontext
 from functools import cache
 
 import hypothesis
 import pytest
 from bs4 import BeautifulSoup
 from django.conf import settings as django_settings
+from django.db import connection
 from django.db.models import Q
 
 from dashboard.domain.errors import NotOfferedError
@@ -42,6 +44,19 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [
             i for i in items if uses & set(i.fixturenames) and not i.get_closest_marker("once")
         ]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_heartbeat_in_a_transaction():
+    """A heartbeat has its own connection. It would not see a test's job, and would call it lost."""
+    heartbeat = worker._heartbeat
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            worker,
+            "_heartbeat",
+            lambda *given: nullcontext() if connection.in_atomic_block else heartbeat(*given),
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -50,6 +51,16 @@ def test_a_worker_that_wakes_after_its_lease_records_nothing(make_case, toolchai
     worker.perform(sleeper)
     assert Verdict.objects.count() == 1
     assert Job.objects.get(pk=sleeper.pk).state == "done"
+
+
+def test_a_job_may_outlast_a_heartbeat(db, work, monkeypatch):
+    monkeypatch.setattr(worker, "_NOTICE_SECONDS", 0.01)
+    monkeypatch.setitem(
+        worker.FUNCTIONS, Job.Kind.RUN, lambda _job, context: (time.sleep(0.3), context.check())
+    )
+    job = jobs.enqueue(Job.Kind.RUN)
+    work()
+    assert Job.objects.get(pk=job.pk).state == "done"
 
 
 def test_a_job_that_keeps_losing_its_worker_fails_in_the_end(db):
