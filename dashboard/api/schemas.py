@@ -111,6 +111,8 @@ class Evidence(Schema):
 
 class Explanation(Schema):
     first_diverging_pass: str | None
+    rewrite: str | None
+    first_wrong_value: str | None
     needed_passes: list[str]
     cause: str
     evidence: list[Evidence]

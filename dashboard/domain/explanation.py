@@ -61,3 +61,21 @@ class Explanation:
     ops: tuple[str, ...] = ()  # those that the first diverging pass rewrites
     # Where the case also has undefined behaviour: the program without it, of which all this speaks.
     repaired: Reproducer | None = None
+    # The pattern's class name, or "fold of arith.addi", and the few lines of IR that it changes.
+    rewrite: str = ""
+    rewrite_before: str = ""
+    rewrite_after: str = ""
+    first_wrong_value: str = ""  # a sentence
+    # The lines that make that value, in the IR before the first diverging pass and after it. 0 for none.
+    wrong_lines: tuple[int, ...] = ()
+
+
+def search_for(rewrite: str) -> str:
+    """Returns the terms with which GitHub's code search finds a rewrite's source."""
+    kind, _, op = rewrite.partition(" of ")
+    if not op:
+        return rewrite
+    # An op's class is its name in camel case, and the search ignores case.
+    dialect, _, name = op.partition(".")
+    method = "fold" if kind == "fold" else "canonicalize"
+    return f"path:{dialect} {name.replace('_', '').replace('.', '')}Op::{method}"

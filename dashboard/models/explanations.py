@@ -1,10 +1,12 @@
 import zlib
 from functools import cached_property
+from urllib.parse import urlencode
 
+from django.conf import settings
 from django.db import models
 
 from dashboard.domain import rules
-from dashboard.domain.explanation import Cause
+from dashboard.domain.explanation import Cause, search_for
 from dashboard.domain.output import readable
 from dashboard.domain.reproducer import Reproducer
 from dashboard.models.verdicts import Verdict
@@ -23,6 +25,12 @@ class Explanation(models.Model):
     ops = models.JSONField()  # those that the first diverging pass rewrites
     right_output = models.BinaryField(null=True)
     repaired = models.JSONField(null=True)  # a reproducer without the case's undefined behaviour
+    rewrite = models.CharField(max_length=200, blank=True, default="", db_index=True)
+    rewrite_before = models.TextField(blank=True, default="")  # a few lines of IR
+    rewrite_after = models.TextField(blank=True, default="")
+    first_wrong_value = models.TextField(blank=True, default="")
+    # The lines that make that value, before the first diverging pass and after it. 0 for none.
+    wrong_lines = models.JSONField(blank=True, default=list)
     rules = models.CharField(max_length=16, blank=True, default="")  # see domain/rules.py
     created = models.DateTimeField(auto_now_add=True)
 
@@ -39,6 +47,12 @@ class Explanation(models.Model):
         if self.repaired and self.cause == Cause.COMPILER_BUG:
             return "It goes wrong even without its undefined behaviour, so this is a compiler bug."
         return Cause(self.cause).in_words
+
+    @property
+    def rewrite_url(self) -> str:
+        """A search for the rewrite's source."""
+        query = f"repo:{settings.GITHUB_REPO} path:mlir/ {search_for(self.rewrite)}"
+        return f"https://github.com/search?{urlencode({'q': query, 'type': 'code'})}"
 
     @cached_property
     def repaired_reproducer(self) -> Reproducer | None:

@@ -68,6 +68,8 @@ def evaluation(found: Evaluation) -> dict[str, Any]:
 def explanation(found: Explanation) -> dict[str, Any]:
     return {
         "first_diverging_pass": found.first_diverging_pass or None,
+        "rewrite": found.rewrite or None,
+        "first_wrong_value": found.first_wrong_value or None,
         "needed_passes": found.needed_passes,
         "cause": found.cause,
         "evidence": found.evidence,

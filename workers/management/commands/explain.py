@@ -31,6 +31,8 @@ class Command(on_one_cell.Command):
             [
                 f"Cause: {found.cause}",
                 f"First diverges in: {found.first_diverging_pass or 'no pass'}",
+                *[f"Rewrite: {found.rewrite} ({found.rewrite_url})"] * bool(found.rewrite),
+                *[f"First wrong value: {found.first_wrong_value}"] * bool(found.first_wrong_value),
                 f"Needed passes: {', '.join(found.needed_passes) or 'none'}",
                 *(f"- {item['text']}" for item in found.evidence),
             ],
