@@ -19,7 +19,16 @@ def text(name: str, default: str = "") -> str:
 
 
 def folder(name: str, default: Path) -> Path:
-    return Path(text(name, str(default))).expanduser().resolve()
+    value = text(name, str(default))
+    try:
+        path = Path(value).expanduser()
+    except RuntimeError:
+        user = Path(value).parts[0]
+        raise ImproperlyConfigured(f"{name} is {value!r}, but {user} has no home folder.") from None
+    try:
+        return path.resolve()
+    except (RuntimeError, OSError) as error:  # such as a loop of links
+        raise ImproperlyConfigured(f"Cannot use {value} as {name}: {error}") from error
 
 
 def switch(name: str, default: bool) -> bool:

@@ -11,6 +11,7 @@ from enum import StrEnum
 from dashboard.domain.case import CaseData
 from dashboard.domain.comparison import Match, differing_elements, elements, match_stated
 from dashboard.domain.evaluation import Evaluation
+from dashboard.domain.exit_status import result_kind
 from dashboard.domain.result import Output, Result, Verdict
 
 
@@ -19,7 +20,7 @@ class Entry:
     """What the reference says of one of the functions that a case's pipelines start at."""
 
     name: str
-    result_type: str
+    result_type: str  # as `result_kind` names it
     evaluation: Evaluation
     meets_checks: bool = False  # the sides that start here have CHECK lines, and it meets them
 
@@ -74,7 +75,7 @@ def assess(
 ) -> Assessment:
     """Holds one verdict's results to the reference. With no results, it marks nothing."""
     by_start = {(each.entry.name, each.entry.result_type): each for each in entries}
-    of_sides = [by_start.get((p.runner.entry, p.runner.result_type)) for p in case.pipelines]
+    of_sides = [by_start.get((p.runner.entry, result_kind(p.runner))) for p in case.pipelines]
     marks: list[Mark | None] = [None] * len(of_sides)
     refusing = []
     for at, (weighed, result) in enumerate(zip(of_sides, results, strict=False)):

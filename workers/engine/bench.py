@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dashboard.domain import exit_status
 from dashboard.domain.errors import PlatformError
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline, Runner, Stage
@@ -86,6 +87,8 @@ class ToolchainBench:
 
         `fill` sets what fresh heap memory holds, to expose reads of it.
         """
+        if pipeline.runner.exit_status:
+            return self._run_for_status(ir, pipeline, fill)
         environment = {}
         if fill is not None:
             environment = {
@@ -109,6 +112,19 @@ class ToolchainBench:
             subject = name if refused else f"the run under {name}"
             failure = failure_of(execution, self.runner_limits, len(pipeline.stages), subject)
         return Run(execution.output, failure, command, fill)
+
+    def _run_for_status(self, ir: bytes, pipeline: Pipeline, fill: int | None) -> Run:
+        runner = pipeline.runner
+        if not pipeline.stages:  # then it may be laid out as its author wrote it
+            ir = self.lower(ir, [Stage(())]).ir
+        if obstacle := exit_status.obstacle(ir, runner):
+            failure = Failure(Verdict.UNTESTABLE, len(pipeline.stages), obstacle)
+            # The runner's own complaint says more, and adaptation goes by it.
+            plain = self.run(ir, replace(pipeline, runner=exit_status.as_run(runner)), fill)
+            is_unlowered = plain.failure and "not fully lowered" in plain.failure.reason
+            return plain if is_unlowered else replace(plain, failure=failure)
+        ours = replace(pipeline, runner=exit_status.as_run(runner))
+        return self.run(exit_status.with_entry(ir, runner), ours, fill)
 
     def runner_arguments(self, runner: Runner) -> list[str]:
         return [self.toolchain.tools.runner, *runner.arguments(self.toolchain.tools.libraries)]

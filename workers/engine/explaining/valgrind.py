@@ -3,6 +3,7 @@
 import re
 import shutil
 
+from dashboard.domain import exit_status
 from dashboard.domain.pipeline import Runner
 from workers.engine.bench import ToolchainBench
 from workers.engine.sandbox import MIB, Limits
@@ -18,6 +19,8 @@ def uninitialised_read(bench: ToolchainBench, lowered: bytes, runner: Runner) ->
     valgrind = shutil.which("valgrind", path="/usr/bin")  # the sandbox shows no other place
     if valgrind is None:
         return ""
+    if runner.exit_status:
+        lowered, runner = exit_status.with_entry(lowered, runner), exit_status.as_run(runner)
     arguments = [
         valgrind,
         "--quiet",

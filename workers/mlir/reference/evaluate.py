@@ -10,7 +10,7 @@ from dashboard.domain.pipeline import Runner
 from workers.mlir.ir import Op
 from workers.mlir.reference import dialects  # noqa: F401 - it fills the table
 from workers.mlir.reference.machine import MAX_STEPS, Machine
-from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
+from workers.mlir.reference.stops import ExitError, StopError, TooLongError, UnsupportedError
 from workers.mlir.reference.values import Value, known
 
 _AROUND_THE_ENTRY = ("llvm.mlir.global_ctors", "llvm.mlir.global_dtors")
@@ -29,7 +29,10 @@ def evaluate(
     try:
         if any(op.name in _AROUND_THE_ENTRY for block in module.blocks for op in block.ops):
             raise UnsupportedError("has global constructors or destructors")
-        _print_result(machine, runner, run(machine, runner.entry, []))
+        if runner.exit_status:
+            machine.printout.text(f"{_status(machine, runner) & 0xFF}\n")
+        else:
+            _print_result(machine, runner, run(machine, runner.entry, []))
     except StopError as stop:
         return Finding(Evaluation(stop.outcome, reason=stop.reason), stop)
     printed, low, high = machine.printout.outputs()
@@ -54,6 +57,18 @@ def run(machine: Machine, name: str, arguments: list[Value]) -> list[Value]:
             return machine.call(name, arguments)
     except RecursionError:
         raise TooLongError("nests its calls and regions too deeply") from None
+
+
+def _status(machine: Machine, runner: Runner) -> int:
+    try:
+        results = run(machine, runner.entry, [])
+    except ExitError as stop:
+        return stop.status
+    if runner.result_type == "void":
+        return 0
+    if len(results) != 1 or not isinstance(status := known(results[0], "returns"), int):
+        raise UnsupportedError("returns no integer, so its exit status means nothing")
+    return status
 
 
 def _print_result(machine: Machine, runner: Runner, results: list[Value]) -> None:

@@ -39,5 +39,13 @@ class UnsupportedError(StopError):
     outcome = Outcome.UNSUPPORTED
 
 
+class ExitError(UnsupportedError):
+    """The program calls `exit`. That is an answer only where the status is part of the output."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(f"ends the program with status {status & 0xFF}")
+        self.status = status
+
+
 class TooLongError(StopError):
     outcome = Outcome.TOO_LONG

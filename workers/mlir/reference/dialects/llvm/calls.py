@@ -10,7 +10,7 @@ from workers.mlir.reference.dialects.llvm import pointers
 from workers.mlir.reference.dialects.llvm.casts import UNRANKED, ranked, to_memref, view
 from workers.mlir.reference.dialects.llvm.scalars import like
 from workers.mlir.reference.node import Node
-from workers.mlir.reference.stops import UnsupportedError
+from workers.mlir.reference.stops import ExitError, UnsupportedError
 from workers.mlir.reference.table import RUNTIME, Function, meaning, terminators
 from workers.mlir.reference.types import parse_type
 from workers.mlir.reference.values import Taint, Value, known
@@ -36,6 +36,8 @@ def _call(op: Node, *arguments: Value) -> Value:
     callee = op.machine.symbols[name]
     if fast_math(op) or op.get("op_bundle_sizes") or "byval" in callee.attribute("arg_attrs"):
         raise UnsupportedError("is not known with fast-math, bundles or byval")
+    if callee.blocks and "..." in callee.attribute("function_type"):
+        raise UnsupportedError(f"calls @{name}, which takes a variable number of arguments")
     if not callee.blocks and not op.get("callee"):
         raise UnsupportedError(f"calls @{name}, which has no body, through a pointer")
     if not callee.blocks and (prints := _PRINTS_MEMREF.fullmatch(name)):
@@ -98,6 +100,12 @@ def _printf(op: Node, form: Value, *values: Value) -> list[Value]:
     return [op.poison("counts what it printed", Taint.OPEN)] * len(op.result_types)
 
 
+def _exit(op: Node, status: Value) -> None:
+    if op.machine.race:
+        raise UnsupportedError("ends the program from a parallel loop")
+    raise ExitError(known(status, "exits with"))
+
+
 def _of_libm(name: str, of: str) -> Function:
     def compute(op: Node, *operands: Value) -> list[Value]:
         if {each.text for each in (*op.operand_types, op.result)} != {of}:
@@ -113,6 +121,7 @@ for _name in _LIBM.split():
 RUNTIME.update(
     memrefCopy=_copy_memref,
     printString=lambda op, pointer: op.machine.printout.text(_string(op, pointer)),
+    exit=_exit,
     puts=_puts,
     printf=_printf,
 )
