@@ -25,6 +25,7 @@ class Source(StrEnum):
     CONDA = "conda"
     PATH = "path"
     COMMIT = "commit"
+    TRIAL = "trial"
 
 
 _FORMS = {
@@ -32,6 +33,7 @@ _FORMS = {
     Source.CONDA: (r"\d{1,3}\.\d{1,3}\.\d{1,3}", "conda:21.1.8"),
     Source.COMMIT: (REVISION, "commit:REV"),
     Source.PATH: (r"[^\0\n:,\ud800-\udfff]{1,400}", "path:DIR"),  # the tools split at : and ,
+    Source.TRIAL: (r"[1-9]\d{0,8}(?:-base)?", ""),  # nobody adds one, so it is no example
 }
 
 
@@ -47,7 +49,7 @@ class Spec:
             if prefix == source and re.fullmatch(pattern, name, re.ASCII):
                 is_path = source is Source.PATH
                 return cls(source, _folder(name) if is_path else name)
-        examples = ", ".join(example for _, example in _FORMS.values())
+        examples = ", ".join(example for _, example in _FORMS.values() if example)
         raise InputError(f"{text!r} is not a toolchain. Name one like this: {examples}.")
 
     def __str__(self) -> str:

@@ -12,6 +12,7 @@ from dashboard.models.submissions import Submission
 from dashboard.models.team import LinkSalt, Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain
 from dashboard.models.triage import Event, Label, OpenCount
+from dashboard.models.trials import Trial, TriedCase
 from dashboard.models.variants import Variant
 from dashboard.models.verdicts import Cell, Output, Result, Verdict
 from dashboard.models.workers import Worker
@@ -46,6 +47,8 @@ __all__ = [
     "Submission",
     "Token",
     "Toolchain",
+    "Trial",
+    "TriedCase",
     "Variant",
     "Verdict",
     "Watch",

@@ -83,6 +83,15 @@ class ListFiles(JobKind, name="list-files", queue=Queue.BUILD):
     number: int
 
 
+class BuildTrial(JobKind, name="build-trial", queue=Queue.BUILD):
+    trial: int
+
+
+class RunTrial(JobKind, name="run-trial", queue=Queue.RUN):
+    trial: int
+    cases: list[int]
+
+
 class StartNightly(JobKind, name="nightly", queue=Queue.BUILD):
     pass
 

@@ -9,7 +9,9 @@ from dashboard.models.commits import Commit
 
 class ToolchainQuerySet(models.QuerySet["Toolchain"]):
     def listed(self) -> "ToolchainQuerySet":
-        return self.exclude(state=Toolchain.State.REMOVED).defer("manifest", "build_log")
+        """Keeps the team's own: neither removed, nor a trial's."""
+        ours = self.exclude(spec__startswith=f"{Source.TRIAL}:")
+        return ours.exclude(state=Toolchain.State.REMOVED).defer("manifest", "build_log")
 
     def usable(self) -> "ToolchainQuerySet":
         """Keeps those that are ready now, or soon."""
@@ -33,6 +35,8 @@ class Toolchain(models.Model):
         REMOVED = "removed"  # the row stays, for its verdicts
 
     spec = models.CharField(max_length=500, unique=True)
+    # Of a trial's: the spec that it is installed from. Empty for one that the trial itself built.
+    stands_for = models.CharField(max_length=500, blank=True, default="")
     state = models.CharField(max_length=12, choices=State, default=State.INSTALLING)
     version = models.CharField(max_length=100, blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)
@@ -64,7 +68,16 @@ class Toolchain(models.Model):
 
     @property
     def parsed(self) -> Spec:
-        return Spec.parse(self.spec)
+        return Spec.parse(self.origin)
+
+    @property
+    def origin(self) -> str:
+        """The spec that it is installed from."""
+        return self.stands_for or self.spec
+
+    @property
+    def is_of_trial(self) -> bool:
+        return self.spec.startswith(f"{Source.TRIAL}:")
 
     @property
     def is_usable(self) -> bool:
@@ -72,7 +85,7 @@ class Toolchain(models.Model):
 
     @property
     def is_built(self) -> bool:
-        return self.spec.startswith(f"{Source.COMMIT}:")
+        return self.origin.startswith(f"{Source.COMMIT}:")
 
     @property
     def label(self) -> str:

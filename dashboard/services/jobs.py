@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from dashboard.clients import broker
 from dashboard.domain.errors import InputError
-from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Worker, job_kinds
+from dashboard.models import Bisection, Case, Job, Nightly, Toolchain, Trial, Worker, job_kinds
 from dashboard.models.jobs import ACTIVE
 
 MAX_FAILURES = 3
@@ -199,6 +199,9 @@ def _gave_up(job: Job, error: str) -> None:
     elif job.bisection_id:
         running = Bisection.objects.filter(pk=job.bisection_id, state=Bisection.State.RUNNING)
         running.update(state=Bisection.State.FAILED, error=error)
+    elif job.kind in (job_kinds.BuildTrial.name, job_kinds.RunTrial.name):
+        waiting = Trial.objects.filter(pk=job.arguments["trial"], state=Trial.State.RUNNING)
+        waiting.update(state=Trial.State.FAILED, error=error, ended=timezone.now())
 
 
 def _wake_for(jobs: QuerySet[Job]) -> None:

@@ -22,6 +22,11 @@ _AFTER_ALL = 999_999_999  # the place, within its version, of what has no known 
 def named(text: str) -> Toolchain:
     """Returns the row for a spec. One that this home has never had starts as removed."""
     spec = Spec.parse(text)
+    if spec.source is Source.TRIAL:
+        raise InputError(
+            f"{spec} is a trial's toolchain, which stays out of the team's record."
+            " Only `export --fixed` takes one."
+        )
     defaults = {"state": Toolchain.State.REMOVED, **_placing(spec.source, spec.name)}
     return Toolchain.objects.get_or_create(spec=str(spec), defaults=defaults)[0]
 
@@ -32,6 +37,14 @@ def of_commit(commit: Commit) -> Toolchain:
     return Toolchain.objects.get_or_create(
         spec=spec, defaults={**defaults, **_placing(Source.COMMIT, "", commit)}
     )[0]
+
+
+def of_trial(text: str) -> Toolchain:
+    """Returns the row for `trial:N` or `trial:N-base`."""
+    found = Toolchain.objects.filter(spec=str(Spec.parse(text))).exclude(fingerprint="").first()
+    if found is None or not found.is_of_trial:
+        raise InputError(f"No trial has built {text}.")
+    return found
 
 
 def known(text: str) -> Toolchain:
@@ -189,6 +202,7 @@ def remove(toolchain: Toolchain, user: User | None = None) -> None:
 
 def _place_again(toolchain: Toolchain) -> None:
     placing = _placing(toolchain.parsed.source, toolchain.version, toolchain.commit)
+    placing["is_beside"] |= toolchain.is_of_trial
     if any(getattr(toolchain, name) != value for name, value in placing.items()):
         toolchain.rank, toolchain.is_beside = placing["rank"], placing["is_beside"]
         toolchain.save(update_fields=list(placing))

@@ -157,7 +157,8 @@ def _limited(limits: Limits) -> list[str]:
     ]
 
 
-def _jail(mounts: Iterable[str]) -> list[str]:
+def isolation() -> list[str]:
+    """Returns the arguments with which bubblewrap shows a process nothing but /usr and itself."""
     arguments = [
         *("--unshare-all", "--unshare-user", "--disable-userns"),
         *("--uid", "65534", "--gid", "65534", "--cap-drop", "ALL"),
@@ -169,8 +170,11 @@ def _jail(mounts: Iterable[str]) -> list[str]:
             arguments += ["--symlink", str(Path(folder).readlink()), folder]
         else:
             arguments += ["--ro-bind-try", folder, folder]
-    arguments += ["--proc", "/proc", "--remount-ro", "/proc"]
-    arguments += ["--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp"]
+    return [*arguments, "--proc", "/proc", "--remount-ro", "/proc"]
+
+
+def _jail(mounts: Iterable[str]) -> list[str]:
+    arguments = [*isolation(), "--size", str(SCRATCH_BYTES), "--tmpfs", "/tmp"]
     for folder in mounts:
         arguments += ["--ro-bind", folder, folder]
     return [*arguments, "--remount-ro", "/", "--chdir", "/tmp"]

@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -23,9 +24,14 @@ from workers.toolchains import eviction
 from workers.toolchains.build import Builder
 
 
-def named(text: str, context: Context) -> Toolchain:
-    """Returns the row for a spec, with a commit's name resolved to its hash."""
+def named(text: str, context: Context, *, of_trials: bool = False) -> Toolchain:
+    """Returns the row for a spec, with a commit's name resolved to its hash.
+
+    Only a caller that leaves the team's record alone may ask for those of trials too.
+    """
     spec = Spec.parse(text)
+    if of_trials and spec.source is Source.TRIAL:
+        return toolchains.of_trial(text)
     if spec.source is Source.COMMIT:
         return toolchains.of_commit(history.resolve(spec.name, context.progress))
     return toolchains.named(text)
@@ -52,7 +58,7 @@ def install_here(toolchain: Toolchain, context: Context, bisection_id: int | Non
 def is_at_hand(toolchain: Toolchain) -> bool:
     """Says whether using it needs no build."""
     spec = _in_store(toolchain)
-    is_here = store().find(spec) or store().known_failure(spec, _builder().built_with())
+    is_here = store().find(spec) or store().known_failure(spec, builder().built_with())
     return bool(is_here) or sharing.has(toolchain) or _is_broken_elsewhere(toolchain)
 
 
@@ -120,12 +126,16 @@ def _ready(
     if toolchain.is_built and not _has_source(toolchain) and not sharing.has(toolchain):
         mirror().fetch(context.progress)  # the store is a cache, and may be new
     spec = _in_store(toolchain)
+    if spec.source is Source.TRIAL:
+        box = sandbox()  # a stranger's code, even when it is only asked for its version
     lease = store().lease(spec)
     is_new = store().find(spec) is None
     sharing.receive(toolchain, spec, box, context.progress)
     try:
         if spec.source is Source.COMMIT:
             installed = _build(toolchain, spec, box, context, bisection_id)
+        elif spec.source is Source.TRIAL:
+            installed = store().find(spec) or _no_longer_kept(toolchain)
         else:
             installed = store().install(spec, box, context.progress)
     except BrokenBuildError as error:
@@ -134,11 +144,16 @@ def _ready(
     toolchains.record_installed(toolchain, installed)
     sharing.publish(toolchain, spec, context.progress)
     is_pinned = toolchain.pinned or _same_build(toolchain).filter(pinned=True).exists()
-    eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
+    if not toolchain.is_of_trial:  # it may share its folder with one that the team has pinned
+        eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
     if is_new:
-        _make_room()
+        make_room()
     is_intact = partial(store().holds, spec, installed.fingerprint)
     return ToolchainBench(box, installed, lease=lease, is_intact=is_intact)
+
+
+def _no_longer_kept(toolchain: Toolchain) -> NoReturn:
+    raise InputError(f"{toolchain.label} is no longer kept. Run the trial again.")
 
 
 def _has_source(toolchain: Toolchain) -> bool:
@@ -156,10 +171,10 @@ def _same_build(toolchain: Toolchain) -> QuerySet[Toolchain]:
 
 
 def build_key(commit: str) -> str:
-    return _builder().key(commit)
+    return builder().key(commit)
 
 
-def _builder() -> Builder:
+def builder() -> Builder:
     return Builder(mirror(), settings.CMAKE_FLAGS, settings.BUILD_JOBS, settings.BUILD_TREES)
 
 
@@ -176,15 +191,15 @@ def _in_store(toolchain: Toolchain) -> Spec:
 
 
 def _is_kept_under_former_key(toolchain: Toolchain) -> bool:
-    if toolchain.inputs != _builder().former_key(toolchain.parsed.name):
+    if toolchain.inputs != builder().former_key(toolchain.parsed.name):
         return False
     return store().folder(_stored_as(toolchain)).exists() or sharing.has(toolchain)
 
 
 def _stored_as(toolchain: Toolchain) -> Spec:
-    return (
-        replace(toolchain.parsed, name=toolchain.inputs) if toolchain.is_built else toolchain.parsed
-    )
+    spec = toolchain.parsed
+    is_keyed = spec.source in (Source.COMMIT, Source.TRIAL)
+    return replace(spec, name=toolchain.inputs) if is_keyed else spec
 
 
 def _build(
@@ -194,11 +209,12 @@ def _build(
         started = time.monotonic()
         if bisection_id:
             bisections.count_build(bisection_id)
-        _builder().build(toolchain.parsed.name, target, context.progress, context.log)
-        toolchain.build_seconds = time.monotonic() - started
+        builder().build(toolchain.parsed.name, target, context.progress, context.log)
+        if not toolchain.is_of_trial:  # whose tree was warm, and says nothing of a typical build
+            toolchain.build_seconds = time.monotonic() - started
 
     return store().find(spec) or store().add(
-        spec, fetch, box, context.progress, _builder().built_with()
+        spec, fetch, box, context.progress, builder().built_with()
     )
 
 
@@ -206,8 +222,8 @@ def _this_home() -> str:
     return hashlib.sha256(settings.SECRET_KEY.encode()).hexdigest()[:12]
 
 
-def _make_room() -> None:
-    ready = Toolchain.objects.listed().filter(state=Toolchain.State.READY)
+def make_room() -> None:
+    ready = Toolchain.objects.filter(state=Toolchain.State.READY).defer("manifest", "build_log")
     folders: dict[Path, list[Toolchain]] = {}
     for toolchain in ready:
         folders.setdefault(store().folder(_stored_as(toolchain)), []).append(toolchain)

@@ -4,7 +4,7 @@ import hashlib
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,6 +47,11 @@ def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Pat
         text=True,
         check=False,  # it fails for a wrapper script, which loads nothing
     ).stdout
+    return read_ldd(tools, listing)
+
+
+def read_ldd(tools: Tools, listing: str) -> dict[str, Path]:
+    """Reads what `ldd` says of a toolchain's own files."""
     # A runtime library may count on what the runner has loaded, so only the programs must be whole.
     programs = re.split(r"^/.*/libmlir_\w+\.so[\d.]*:$", listing, maxsplit=1, flags=re.MULTILINE)[0]
     if missing := sorted(set(re.findall(r"(\S+) => not found", programs))):
@@ -67,9 +72,14 @@ def in_place(root: Path) -> tuple[Tools, list[Path]]:
 def copy_needed(root: Path, within: Path, target: Path, search: Sequence[Path] = ()) -> None:
     """Copy the tools in `root`, and the libraries that they load from `within`, and no more."""
     tools = find_tools(root)
+    copy_tools(tools, loaded_libraries(tools, search), within, target)
+
+
+def copy_tools(tools: Tools, loaded: Mapping[str, Path], within: Path, target: Path) -> None:
+    """Copies the tools, and those of the libraries that they load which are in `within`."""
     wanted = {f"bin/{Path(path).name}": Path(path) for path in (tools.opt, tools.runner)}
     wanted |= {f"lib/lib{name}.so": Path(path) for name, path in tools.libraries.items()}
-    for name, path in loaded_libraries(tools, search).items():
+    for name, path in loaded.items():
         if path.resolve().is_relative_to(within.resolve()):
             wanted[f"lib/{name}"] = path
     copied: dict[Path, Path] = {}

@@ -1,4 +1,4 @@
-"""Runs a long, trusted command, such as git or Ninja, and hands over its lines as they come."""
+"""Runs a long command, such as git or Ninja, and hands over its lines as they come."""
 
 import os
 import re
@@ -6,6 +6,8 @@ import select
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+
+_LONGEST_LINE = 1024 * 1024
 
 
 def stream(
@@ -36,6 +38,8 @@ def stream(
                     on_line("")
                 elif chunk := os.read(process.stdout.fileno(), 65536):
                     *lines, pending = re.split(rb"[\r\n]", pending + chunk)
+                    if len(pending) > _LONGEST_LINE:
+                        lines, pending = [*lines, pending], b""
                     for line in lines:
                         on_line(line.decode(errors="replace") + "\n")
                 else:
