@@ -18,8 +18,8 @@ _GENERAL = re.compile(
     r"|Narrow(Elementwise|CmpI)|(Pointwise|Reduce|Conv)Converter|FnPattern|PDL\w*Pattern"
     r"|Linalg(Rewrite|Specialization|Generalization)Pattern|\w*ConvertToLLVMPattern"
 )
-_OWN_FAULT = (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING, Cause.WRONG_EXPECTATION)
-_BY_A_TRIAGER = "a triager’s word that they are duplicates"
+OWN_FAULT = (Cause.PROGRAM_UB, Cause.FLOAT_ROUNDING, Cause.WRONG_EXPECTATION)
+BY_A_TRIAGER = "a triager’s word that they are duplicates"
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,18 @@ class Signs:
     @property
     def own_rewrite(self) -> str:
         """The rewrite, unless it is too general to stand for one bug."""
-        return "" if _GENERAL.fullmatch(self.rewrite) else self.rewrite
+        return "" if is_general(self.rewrite) else self.rewrite
 
     @property
     def lacks_form(self) -> bool:
         """Whether it takes a reduction to tell this bug from others in its pass."""
-        is_told = self.own_rewrite or self.form or self.cause in _OWN_FAULT
+        is_told = self.own_rewrite or self.form or self.cause in OWN_FAULT
         return bool(self.first_diverging_pass) and not is_told
 
     @property
     def reasons(self) -> list[str]:
         """All that it could share with another case, in words, the strongest first."""
-        if self.cause in _OWN_FAULT:  # a sound rewrite exposes any number of unrelated mistakes
+        if self.cause in OWN_FAULT:  # a sound rewrite exposes any number of unrelated mistakes
             return []
         reasons = (
             self.own_rewrite and f"the same rewrite, {self.own_rewrite}",
@@ -59,7 +59,7 @@ class Signs:
 
     @property
     def form_reason(self) -> str:
-        if not (self.form and self.first_diverging_pass) or self.cause in _OWN_FAULT:
+        if not (self.form and self.first_diverging_pass) or self.cause in OWN_FAULT:
             return ""
         return f"the same pass, {self.first_diverging_pass}, and the same reduced form: {self.form}"
 
@@ -80,6 +80,10 @@ class Candidate:
 class Group:
     cases: tuple[int, ...]  # the one that leads comes first
     reasons: Mapping[int, str]  # why each is in it. A case that is alone has none.
+
+
+def is_general(rewrite: str) -> bool:
+    return bool(_GENERAL.fullmatch(rewrite))
 
 
 def same_bug(first: Signs, second: Signs) -> str:
@@ -161,7 +165,7 @@ def _described(members: Sequence[Candidate]) -> Group:
 
     shared = Counter(reason for member in members for reason in member.signs.reasons)
     reasons = {
-        member.number: next((r for r in member.signs.reasons if shared[r] > 1), _BY_A_TRIAGER)
+        member.number: next((r for r in member.signs.reasons if shared[r] > 1), BY_A_TRIAGER)
         for member in members
     }
     cases = tuple(member.number for member in sorted(members, key=rank))

@@ -4,6 +4,7 @@ from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
 from dashboard.models.evaluations import Entry, Evaluation
 from dashboard.models.explanations import Explanation, Step
+from dashboard.models.groups import Membership
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
@@ -31,6 +32,7 @@ __all__ = [
     "Job",
     "Label",
     "LinkSalt",
+    "Membership",
     "Nightly",
     "OpenCount",
     "Output",

@@ -17,7 +17,7 @@ class Label(models.Model):
 
 
 class Event(models.Model):
-    """One line of a case's timeline. Only one that is no longer true is ever changed."""
+    """One line of a case's timeline. Only a comment, or a line that is no longer true, changes."""
 
     class Kind(models.TextChoices):
         NOTE = "note"
@@ -31,6 +31,7 @@ class Event(models.Model):
     text = models.TextField()
     url = models.TextField(blank=True)
     created = models.DateTimeField(default=timezone.now)
+    edited = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
         return f"{self.user or 'Wrongcode'} {self.text}"
