@@ -34,6 +34,7 @@ class Trial(models.Model):
 
     title = models.TextField(blank=True)
     head = models.CharField(max_length=40, blank=True)  # of a pull request, or the commit
+    parent = models.CharField(max_length=40, blank=True)  # the commit that it is made on
     files_changed = models.JSONField(default=list)
     # Rows of its own, `trial:N-base` and `trial:N`, which the team's pages do not list.
     base = models.OneToOneField(Toolchain, models.PROTECT, null=True, related_name="+")

@@ -27,6 +27,8 @@ from workers.jobs import (  # noqa: F401 - for @does
     reduce,
     run,
     toolchains,
+    trial_build,
+    trial_run,
     upkeep,
 )
 from workers.jobs.registry import FUNCTIONS

@@ -6,7 +6,8 @@ import re
 import shutil
 import subprocess
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,7 @@ RECIPE = (
     "-DLLVM_INCLUDE_DOCS=OFF",
     "-DLLVM_APPEND_VC_REV=OFF",  # or every commit would relink everything
 )
+_OPTIONAL = (*RUNNER_NAMES, *RUNTIME_LIBRARIES)
 _READ_LINES = 20_000  # one error in a template can run to thousands
 # Flags that choose a linker, or name a file that may. LLVM refuses to be given two.
 _CHOOSES_LINKER = re.compile(
@@ -60,6 +62,15 @@ class Builder:
     def build(
         self, commit: str, target: Path, progress: Progress, log: Callable[[str], None]
     ) -> None:
+        with self.tree_at(commit, progress, log) as tree:
+            tree.bring_up_to_date()
+            copy_needed(tree.output, tree.output, target)
+
+    @contextmanager
+    def tree_at(
+        self, commit: str, progress: Progress, log: Callable[[str], None]
+    ) -> Iterator["Tree"]:
+        """Holds a build tree, with the commit checked out in it."""
         if missing := [tool for tool in ("cmake", "ninja") if not shutil.which(tool)]:
             raise PlatformError(
                 f"Building a commit needs {' and '.join(missing)}. Install that first."
@@ -67,28 +78,17 @@ class Builder:
         store = self.mirror.store
         names = [f"tree-{number}" for number in range(self.trees)]
         with store.any_lock(names, progress) as (name, descriptor):
-            tree = _Tree(self, store.root / "trees" / name, descriptor, progress, log)
+            tree = Tree(self, store.root / "trees" / name, descriptor, progress, log)
             progress(f"Checking out {commit[:12]}")
             self.mirror.check_out(commit, tree.source)
-            tree.clear_if_built_otherwise()
-            was_used = tree.output.exists()
-            try:
-                tree.make()
-            except BrokenBuildError:
-                # What an earlier commit left behind must not be held against this one.
-                if not was_used:
-                    raise
-                log("Trying again in a clean tree.\n")
-                shutil.rmtree(tree.output)
-                tree.make()
-            copy_needed(tree.output, tree.output, target)
+            yield tree
 
     def _key(self, inputs: str) -> str:
         return hashlib.sha256("\0".join([inputs, *RECIPE, *self.flags]).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
-class _Tree:
+class Tree:
     builder: Builder
     folder: Path
     lock: int  # the compilers inherit it, so the tree stays locked until the last has ended
@@ -103,7 +103,20 @@ class _Tree:
     def output(self) -> Path:
         return self.folder / "build"
 
-    def clear_if_built_otherwise(self) -> None:
+    def bring_up_to_date(self) -> None:
+        self._clear_if_built_otherwise()
+        was_used = self.output.exists()
+        try:
+            self._make()
+        except BrokenBuildError:
+            # What an earlier commit left behind must not be held against this one.
+            if not was_used:
+                raise
+            self.log("Trying again in a clean tree.\n")
+            shutil.rmtree(self.output)
+            self._make()
+
+    def _clear_if_built_otherwise(self) -> None:
         """Drops what other tools or flags built. Ninja does not notice a replaced compiler."""
         note = self.folder / "built-with"
         now = repr([self.builder.built_with(), *self.builder.flags])
@@ -112,7 +125,7 @@ class _Tree:
                 shutil.rmtree(self.output)
             note.write_text(now)
 
-    def make(self) -> None:
+    def _make(self) -> None:
         try:
             self._configure(self.builder.flags)
         except BrokenBuildError as error:
@@ -151,33 +164,57 @@ class _Tree:
         listing = subprocess.run(
             [*ninja, "-t", "targets", "all"], capture_output=True, text=True, check=False
         )
-        offered = {line.partition(":")[0] for line in listing.stdout.splitlines()}
-        optional = (*RUNNER_NAMES, *RUNTIME_LIBRARIES)
-        for name in set(optional) - offered:  # such as the runner under its other name
+        targets = targets_among(listing.stdout)
+        for name in set(_OPTIONAL) - set(targets):  # such as the runner under its other name
             for stale in [
                 *self.output.glob(f"bin/{name}"),
                 *self.output.glob(f"lib/lib{name}.so*"),
             ]:
                 stale.unlink()
-        targets = ["mlir-opt", *(name for name in optional if name in offered)]
         self._run("Compiling", *ninja, "-j", str(self.builder.jobs), *targets)
 
     def _run(self, step: str, *command: str) -> None:
-        lines: deque[str] = deque(maxlen=_READ_LINES)
-        fraction = None
-
-        def watch(line: str) -> None:
-            nonlocal fraction
-            if done := re.match(r"\[(\d+)/(\d+)\]", line):
-                fraction = int(done[1]) / int(done[2])
-            elif line:
-                lines.append(line.replace(f"{self.source}/", "").rstrip("\n")[:1000])
-            self.log(line)
-            self.progress(step, fraction)
-
-        self.progress(step)
+        transcript = Transcript(step, self.source, self.progress, self.log)
         cache = str(self.builder.mirror.store.root / "ccache")
-        environment = {"CCACHE_DIR": cache, **os.environ, "LC_ALL": "C", "NINJA_STATUS": "[%f/%t] "}
-        status = stream(command, watch, environment, [self.lock])
-        if status:
-            raise failure_of(status, "\n".join(lines))
+        if status := transcript.run(command, {"CCACHE_DIR": cache}, [self.lock]):
+            raise failure_of(status, transcript.text)
+
+
+def targets_among(listing: str) -> list[str]:
+    """Picks what to build from what `ninja -t targets all` lists."""
+    offered = {line.partition(":")[0] for line in listing.splitlines()}
+    return ["mlir-opt", *(name for name in _OPTIONAL if name in offered)]
+
+
+class Transcript:
+    """Follows one step of a build: logs its lines, reports its progress and keeps the last."""
+
+    def __init__(
+        self, step: str, source: Path, progress: Progress, log: Callable[[str], None]
+    ) -> None:
+        self._step, self._source, self._progress, self._log = step, source, progress, log
+        self._lines: deque[str] = deque(maxlen=_READ_LINES)
+        self._fraction: float | None = None
+        progress(step)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self._lines)
+
+    def watch(self, line: str) -> None:
+        if done := re.match(r"\[(\d{1,9})/([1-9]\d{0,8})\]", line):
+            self._fraction = min(int(done[1]) / int(done[2]), 1)
+        elif line:
+            self._lines.append(line.replace(f"{self._source}/", "").rstrip("\n")[:1000])
+        self._log(line)
+        self._progress(self._step, self._fraction)
+
+    def run(
+        self,
+        command: Sequence[str],
+        defaults: Mapping[str, str] | None = None,
+        keep_open: Sequence[int] = (),
+    ) -> int:
+        """Runs a trusted command, outside the sandbox."""
+        environment = {**(defaults or {}), **os.environ, "LC_ALL": "C", "NINJA_STATUS": "[%f/%t] "}
+        return stream(command, self.watch, environment, keep_open)

@@ -14,7 +14,7 @@ from workers.toolchains.git import Mirror
 Version = tuple[int, ...]
 
 _COMPILERS = {"C": ("CC", "cc", "gcc", "clang"), "CXX": ("CXX", "c++", "g++", "clang++")}
-_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
+VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
 _COMPILER_CHECK = "llvm/cmake/modules/CheckCompilerVersion.cmake"
 # Where llvm-project states each minimum, and what LLVM 24 asks for.
 _MINIMUMS = {
@@ -71,7 +71,7 @@ def identity(flags: Sequence[str]) -> str:
     tools = [compiler(language, flags) for language in _COMPILERS]
     tools += map(find, ("cmake", "ninja", "ld", "ld.lld"))
     stamps = [tool and (str(tool.path), tool.banner, tool.path.stat().st_mtime) for tool in tools]
-    variables = [os.environ.get(name, "") for name in _VARIABLES]
+    variables = [os.environ.get(name, "") for name in VARIABLES]
     return hashlib.sha256(repr((stamps, variables)).encode()).hexdigest()[:16]
 
 

@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from dashboard.domain.commit import CommitData, check_revision
 from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.output import readable
 from dashboard.domain.progress import Progress
 from workers.toolchains.process import stream
 from workers.toolchains.store import Store
@@ -32,38 +34,56 @@ _FORMAT = "--format=%H%x1f%ct%x1f%an%x1f%s"
 class Mirror:
     store: Store
     url: str
+    kept_in: Path | None = None  # if not where the store keeps mirrors
 
     @property
     def folder(self) -> Path:
-        return self.store.root / "mirrors" / hashlib.sha256(self.url.encode()).hexdigest()[:16]
+        name = hashlib.sha256(self.url.encode()).hexdigest()[:16]
+        return self.kept_in or self.store.root / "mirrors" / name
 
     def fetch(self, progress: Progress) -> None:
         step = "Fetching llvm-project"
         progress(step)
-        is_local = Path(self.url).exists()
-        if not is_local and not re.match(r"\w+://|[\w.-]+@[\w.-]+:", self.url):
+        if not Path(self.url).exists() and not re.match(r"\w+://|[\w.-]+@[\w.-]+:", self.url):
             raise InputError(f"WRONGCODE_LLVM_REPO is {self.url}, which is no URL and no folder.")
         with self.store.lock(self.folder.name, progress):
             self.folder.mkdir(parents=True, exist_ok=True)
             for stale in self.folder.rglob("*.lock"):  # left by a fetch that was killed
                 stale.unlink()
             self._git("init", "--quiet", "--bare")
-            self._git("config", "--", "remote.origin.url", self.url)
-            # Files are fetched only when a commit is built.
-            partial = [] if is_local else ["--filter=blob:none"]
-            refs = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            said: list[str] = []
+            self._fetch(step, progress, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
-            def watch(line: str) -> None:
-                percent = re.search(r"Receiving objects: +(\d+)%", line)
-                said.append(line)
-                progress(step, int(percent[1]) / 100 if percent else None)
+    @contextmanager
+    def pull_request(
+        self, number: int, progress: Progress
+    ) -> Iterator[tuple["Mirror", CommitData]]:
+        """Provides a pull request's head, in a repository that borrows from this one for a while.
 
-            command = self._command("fetch", "--progress", "--prune", *partial, "origin", *refs)
-            if stream(command, watch, _environment()):
-                raise PlatformError(
-                    f"Could not fetch {self.url}: {' '.join(''.join(said[-4:]).split())}"
-                )
+        It never enters the mirror, where any commit may be built outside the sandbox.
+        """
+        step, ref = f"Fetching pull request {number}", f"refs/pull/{number}/head"
+        progress(step)
+        with self.store.workspace(f"pull-{self.folder.name}-{number}", progress) as scratch:
+            apart = replace(self, kept_in=scratch)
+            apart._git("init", "--quiet", "--bare")
+            (scratch / "objects/info/alternates").write_text(f"{self.folder / 'objects'}\n")
+            try:
+                apart._fetch(step, progress, "--no-tags", f"+{ref}:{ref}")
+            except PlatformError as error:
+                if "couldn't find remote ref" in str(error):
+                    raise InputError(f"{self.url} has no pull request {number}.") from error
+                raise
+            head = apart.find(ref)
+            assert head
+            yield apart, head
+
+    def difference(self, old: str, new: str) -> bytes:
+        """Returns the patch that makes one commit's files the other's."""
+        command = self._command("diff-tree", "--patch", "--binary", "--no-renames", old, new)
+        done = subprocess.run(command, env=_environment(), capture_output=True, check=False)
+        if done.returncode:
+            raise PlatformError(f"git diff-tree failed: {readable(done.stderr).strip()[-300:]}")
+        return done.stdout
 
     def find(self, revision: str) -> CommitData | None:
         """Looks a revision up without fetching.
@@ -130,9 +150,9 @@ class Mirror:
     def branch_point(self, name: str, head: str) -> str | None:
         return self._run("merge-base", "--end-of-options", name, head).stdout.strip() or None
 
-    def files_changed(self, commit: str) -> list[str]:
+    def files_changed(self, commit: str, since: str = "") -> list[str]:
         return self._git(
-            "diff-tree", "-r", "--name-only", "--no-renames", f"{commit}^", commit
+            "diff-tree", "-r", "--name-only", "--no-renames", since or f"{commit}^", commit
         ).splitlines()
 
     def check_out(self, commit: str, folder: Path) -> None:
@@ -151,6 +171,22 @@ class Mirror:
         variables = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
         self._git("read-tree", "--reset", "-u", commit, variables=variables)
         unfinished.unlink()
+
+    def _fetch(self, step: str, progress: Progress, *refs: str) -> None:
+        self._git("config", "--", "remote.origin.url", self.url)
+        # Files are fetched only when a commit is built.
+        partial = [] if Path(self.url).exists() else ["--filter=blob:none"]
+        said: list[str] = []
+
+        def watch(line: str) -> None:
+            percent = re.search(r"Receiving objects: +(\d+)%", line)
+            said.append(line)
+            progress(step, int(percent[1]) / 100 if percent else None)
+
+        command = self._command("fetch", "--progress", "--prune", *partial, "origin", *refs)
+        if stream(command, watch, _environment()):
+            why = " ".join("".join(said).strip().splitlines()[-4:])
+            raise PlatformError(f"Could not fetch {self.url}: {' '.join(why.split())}")
 
     def _command(self, *arguments: str) -> list[str]:
         if not shutil.which("git"):

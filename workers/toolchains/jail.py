@@ -1,0 +1,91 @@
+"""The sandbox for a stranger's build: the build tools, one tree, and nothing else."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dashboard.domain.errors import InputError
+from workers.engine.sandbox import isolation
+from workers.toolchains import build_tools
+from workers.toolchains.process import stream
+
+MAX_HOURS = 12
+_LIMITS = ("--core=0", "--nproc=4096", f"--fsize={8 << 30}")
+_OF_THE_SYSTEM = ("/etc/alternatives", "/etc/ld.so.cache")  # `c++` is a link through the first
+_PROGRAMS = ("git", "cmake", "ninja", "ccache", "ld", "ld.lld")
+_CACHED_PROGRAM = re.compile(
+    r"^(?:CMAKE_(?:COMMAND|MAKE_PROGRAM|C_COMPILER|CXX_COMPILER|AR|RANLIB|LINKER)"
+    r"|_?Python3_EXECUTABLE):\w+=(/.+)$",
+    re.M,
+)
+# Never the whole prefix: that of ~/.local/bin/ninja holds Wrongcode's own data.
+_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "share/cmake*", "*-linux-*", "*.cfg")
+
+
+@dataclass(frozen=True)
+class BuildJail:
+    bwrap: Path
+    temporary: Path  # what it sees as /tmp
+    readable: Sequence[Path] = ()
+    writable: Sequence[tuple[Path, Path]] = ()  # each folder, with where it appears
+
+    def run(
+        self,
+        command: Sequence[str],
+        on_line: Callable[[str], None],
+        folder: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> int:
+        """Runs a command in `folder`. When this returns, none of its processes is left."""
+        deadline = time.monotonic() + MAX_HOURS * 3600
+
+        def watch(line: str) -> None:
+            if time.monotonic() > deadline:
+                raise InputError(f"The build was stopped after {MAX_HOURS} hours.")
+            on_line(line)
+
+        arguments = [*isolation(), "--as-pid-1", "--dev", "/dev"]
+        arguments += ["--bind", str(self.temporary), "/tmp"]
+        for path in map(str, [*_OF_THE_SYSTEM, *self.readable]):
+            arguments += ["--ro-bind-try", path, path]
+        for path_outside, path_inside in self.writable:
+            arguments += ["--bind", str(path_outside), str(path_inside)]
+        for name, value in {**_environment(), **(variables or {})}.items():
+            arguments += ["--setenv", name, value]
+        arguments += ["--remount-ro", "/", "--chdir", str(folder)]
+        return stream([str(self.bwrap), *arguments, "prlimit", *_LIMITS, *command], watch, {})
+
+
+def tool_folders(cmake_cache: str = "") -> list[Path]:
+    """Lists what the build tools need outside /usr, such as a compiler's folders in /opt."""
+    programs = [*filter(None, map(shutil.which, _PROGRAMS)), *_CACHED_PROGRAM.findall(cmake_cache)]
+    found = {folder for program in programs for folder in _folders_of(Path(program))}
+    return sorted(folder for folder in found if not folder.resolve().is_relative_to("/usr"))
+
+
+def _folders_of(program: Path) -> Iterator[Path]:
+    for path in (program.absolute(), program.resolve()):
+        prefix = path.parent.parent
+        if path.parent.resolve().is_relative_to("/usr") or prefix == Path("/"):
+            continue
+        if path.parent.name == "bin":
+            yield from (found for part in _OF_A_PREFIX for found in prefix.glob(part))
+        else:
+            yield path
+
+
+def _environment() -> dict[str, str]:
+    chosen = {name: os.environ[name] for name in build_tools.VARIABLES if name in os.environ}
+    return {
+        **chosen,
+        "PATH": f"{os.environ.get('PATH', '')}:/usr/bin:/bin".lstrip(":"),
+        "HOME": "/tmp",
+        "LC_ALL": "C",
+        # The commands still name ccache, or Ninja would take them all for new ones.
+        "CCACHE_DISABLE": "1",
+        "NINJA_STATUS": "[%f/%t] ",
+    }

@@ -1,0 +1,172 @@
+"""Builds a stranger's patch in the sandbox, on a copy of its base's tree.
+
+The copy is mounted where the tree is, so Ninja finds all that the patch leaves alone up to date.
+"""
+
+import hashlib
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
+from dashboard.domain.patch import Patch
+from dashboard.domain.progress import Progress
+from workers.toolchains import files
+from workers.toolchains.blame import KEPT_LINES, failure_of
+from workers.toolchains.build import Builder, Transcript, targets_among
+from workers.toolchains.jail import BuildJail, tool_folders
+
+_MOST_LINES = 1_000_000  # of Ninja's targets, of which llvm-project has far fewer
+_LIBRARY_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
+_FAILED_HUNK = re.compile(r"^error: patch failed: (.+):(\d+)$", re.M)
+_SHORT_OF_ROOM = re.compile(r"No space left|Disk quota|memory|bad_alloc|Killed|signal 9\b")
+
+
+class BrokenBaseError(BrokenBuildError):
+    """The commit does not build even without the patch."""
+
+
+@dataclass(frozen=True)
+class PatchedBuild:
+    builder: Builder
+    bwrap: Path
+    commit: str
+    patch: Patch
+    progress: Progress
+    log: Callable[[str], None]
+
+    def key(self) -> str:
+        # By the commit and not its inputs: whether a patch applies depends on every file.
+        named = f"{self.commit} {self.builder.key(self.commit)}\0".encode()
+        return hashlib.sha256(named + self.patch.data).hexdigest()[:32]
+
+    def build(self, scratch: Path, target: Path) -> None:
+        """Fills the target's bin/ and lib/, as a store's `Fetch` does."""
+        with _private(scratch / "private") as private:
+            copy, temporary, patch = private / "tree", private / "tmp", private / "change.patch"
+            copy.mkdir()
+            temporary.mkdir()
+            patch.write_bytes(self.patch.data)
+            with self.builder.tree_at(self.commit, self.progress, self.log) as tree:
+                # Before the base is built, which can take hours.
+                looking = BuildJail(self.bwrap, temporary, [*tool_folders(), tree.source, patch])
+                apply = self._way_to_apply(looking, tree.source, patch)
+                try:
+                    tree.bring_up_to_date()
+                except BrokenBuildError as error:
+                    raise BrokenBaseError(str(error), error.log) from error
+                tools = tool_folders((tree.output / "CMakeCache.txt").read_text(errors="replace"))
+                self._copy([tree.source, tree.output], copy)
+            mounts = [(copy / folder.name, folder) for folder in (tree.source, tree.output)]
+            jail = BuildJail(self.bwrap, temporary, [*tools, patch], mounts)
+            self._run(jail, "Applying the change", apply, tree.source)
+            # First, since the change may add or rename a target.
+            self._run(jail, "Configuring the change", ["ninja", "build.ninja"], tree.output)
+            listing = self._read(jail, ["ninja", "-t", "targets", "all"], tree.output)[1]
+            ninja = ["ninja", "-j", str(self.builder.jobs), *targets_among(listing)]
+            self._run(jail, "Compiling the change", ninja, tree.output)
+            self._pack(copy / tree.output.name, tools, private / "fresh", target)
+
+    def _way_to_apply(self, jail: BuildJail, source: Path, patch: Path) -> list[str]:
+        """Returns the command that applies the patch. Raises, with the hunk, if none does."""
+        self.progress("Checking that the change applies")
+        apply = ["git", "apply", f"-p{int(self.patch.has_prefixes)}", "--whitespace=nowarn"]
+
+        def check(*flags: str) -> tuple[int, str]:
+            return self._read(jail, [*apply, *flags, "--check", str(patch)], source)
+
+        status, said = check()
+        if not status:
+            return [*apply, str(patch)]
+        if not check("--ignore-whitespace")[0]:  # a paste turns tabs into spaces, and drops CRs
+            return [*apply, "--ignore-whitespace", str(patch)]
+        if re.match(r"(?:bwrap|prlimit): ", said):
+            raise PlatformError(f"git would not start in the sandbox: {said.strip()[:300]}")
+        where = f"It does not apply to {self.commit[:12]}"
+        if not check("--reverse")[0]:
+            raise BrokenBuildError(f"{where}, which already has it.", "")
+        if failed := _FAILED_HUNK.search(said):
+            file, line = failed[1], int(failed[2])
+            hunks = [h.text for h in self.patch.hunks if h.file.endswith(file) and h.line == line]
+            raise BrokenBuildError(
+                f"{where}: the hunk at {file}:{line} does not match.",
+                _head("\n".join([file, *hunks[:1]])),
+            )
+        first = said.strip().partition("\n")[0].removeprefix("error: ")
+        raise BrokenBuildError(f"{where}: {first[:300]}", _head(said))
+
+    def _copy(self, folders: list[Path], copy: Path) -> None:
+        transcript = Transcript("Copying the base's tree", copy, self.progress, self.log)
+        # With the times of the files, which are all that Ninja goes by.
+        if transcript.run(["cp", "--archive", "--reflink=auto", *map(str, folders), str(copy)]):
+            raise PlatformError(f"Could not copy the build tree: {transcript.text[-300:]}")
+
+    def _run(self, jail: BuildJail, step: str, command: list[str], folder: Path) -> None:
+        transcript = Transcript(step, folder.with_name("source"), self.progress, self.log)
+        if not (status := jail.run(command, transcript.watch, folder)):
+            return
+        error = failure_of(status, transcript.text)
+        if isinstance(error, BrokenBuildError) or _SHORT_OF_ROOM.search(str(error)):
+            raise error
+        # The base has just built here, so it is the change, or what the sandbox denies it.
+        last = transcript.text.splitlines()[-KEPT_LINES:]
+        why = str(error).partition(": ")[2]
+        raise BrokenBuildError(f"It does not build in the sandbox: {why}", "\n".join(last))
+
+    def _read(
+        self, jail: BuildJail, command: list[str], folder: Path, **variables: str
+    ) -> tuple[int, str]:
+        lines: list[str] = []
+
+        def keep(line: str) -> None:
+            self.log("")  # raises if the work is no longer wanted
+            if len(lines) < _MOST_LINES:
+                lines.append(line[:500])
+
+        return jail.run(command, keep, folder, variables), "".join(lines)
+
+    def _pack(self, output: Path, build_tools: list[Path], temporary: Path, target: Path) -> None:
+        """Copies the tools out. What the build left may be a link to anywhere, or no program."""
+        self.progress("Packing the tools")
+        output = output.resolve()
+        _quietly("chmod", "-R", "u+rwX,a-st", str(output))  # which follows no link
+        try:
+            tools = files.find_tools(output)
+        except InputError:
+            raise BrokenBuildError("Its build leaves no mlir-opt, or no runner.", "") from None
+        for path in [*files.own_files(tools), *map(Path, tools.library_dirs)]:
+            if not any(map(path.resolve().is_relative_to, (output, "/usr"))):
+                name = path.relative_to(output)
+                raise BrokenBuildError(f"Its build leaves {name} as a link out of the tree.", "")
+        temporary.mkdir()
+        jail = BuildJail(self.bwrap, temporary, [*build_tools, output])
+        ldd = ["ldd", *map(str, files.own_files(tools))]  # which may run what it is given
+        listing = self._read(jail, ldd, output, LD_LIBRARY_PATH=":".join(tools.library_dirs))[1]
+        loaded = {
+            name: path
+            for name, path in files.read_ldd(tools, listing).items()
+            if _LIBRARY_NAME.fullmatch(name) and path.is_file()
+        }
+        files.copy_tools(tools, loaded, output, target)
+
+
+@contextmanager
+def _private(folder: Path) -> Iterator[Path]:
+    """Provides a folder that no other user can enter, and removes whatever is left in it."""
+    folder.mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        _quietly("chmod", "-R", "u+rwX", str(folder))
+        _quietly("rm", "-rf", str(folder))  # at any depth, unlike `shutil.rmtree`
+
+
+def _quietly(*command: str) -> None:
+    subprocess.run(command, capture_output=True, check=False)
+
+
+def _head(text: str) -> str:
+    return "\n".join(line[:1000] for line in text.splitlines()[:KEPT_LINES])
