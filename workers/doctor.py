@@ -8,12 +8,14 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from dashboard.clients import broker
-from dashboard.domain.errors import PlatformError
+from dashboard.domain.case import Checks
+from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Worker
 from dashboard.services import home, workers
+from workers.engine.checks import filecheck_on_path, find_filecheck, unmet_check
 from workers.engine.sandbox import HOW_TO_FIX
-from workers.jobs.context import mirror, sandbox
-from workers.toolchains import build_tools
+from workers.jobs.context import mirror, sandbox, store
+from workers.toolchains import build_tools, programs
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 GB = 10**9
@@ -36,7 +38,7 @@ def examine() -> list[Finding]:
         if database.state == OK
         else Finding("workers", WARNING, "Unknown.", "See to the database first.")
     )
-    return [database, _broker(), _sandbox(), _disk(), _build_tools(), staff]
+    return [database, _broker(), _sandbox(), _filecheck(), _disk(), _build_tools(), staff]
 
 
 def this_host() -> Finding:
@@ -77,13 +79,25 @@ def _sandbox() -> Finding:
     return Finding("sandbox", OK, "Bubblewrap starts.")
 
 
+def _filecheck() -> Finding:
+    fix = "Put LLVM's FileCheck on PATH: `apt install llvm-19-tools`. Only CHECK lines need it."
+    if not filecheck_on_path() and not programs.has_filecheck(store()):
+        return Finding("FileCheck", OK, "None is on PATH. The first CHECK line will fetch one.")
+    try:
+        box = sandbox()
+        unmet_check(box, Checks("CHECK: 1"), b"1")
+        return Finding("FileCheck", OK, str(find_filecheck(box)))
+    except (InputError, PlatformError) as error:
+        return Finding("FileCheck", WARNING, str(error).removesuffix(HOW_TO_FIX), fix)
+
+
 def _disk() -> Finding:
-    store = next(
+    folder = next(
         path for path in (settings.TOOLCHAINS, *settings.TOOLCHAINS.parents) if path.exists()
     )
     free = {
         "WRONGCODE_HOME": shutil.disk_usage(settings.HOME).free,
-        "WRONGCODE_TOOLCHAINS": shutil.disk_usage(store).free,
+        "WRONGCODE_TOOLCHAINS": shutil.disk_usage(folder).free,
     }
     found = ", ".join(f"{size / GB:.0f} GB free for {name}" for name, size in free.items())
     fix = "Free some space, run `wrongcode prune`, lower WRONGCODE_STORE_MB, or move the folder."

@@ -8,9 +8,9 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import IO
@@ -71,6 +71,8 @@ class Execution:
 @dataclass(frozen=True)
 class Sandbox:
     bwrap: Path | None  # None only where the sandbox was turned off on purpose
+    # Called only once CHECK lines are met with, and only if PATH has no FileCheck.
+    fetch_filecheck: Callable[[], Path] | None = field(default=None, compare=False)
 
     def check(self) -> None:
         self.run(["/bin/true"], Limits(seconds=20, output_bytes=MIB))

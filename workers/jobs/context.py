@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from django.db import transaction
 
 from workers.engine.sandbox import Sandbox
 from workers.toolchains.git import Mirror
-from workers.toolchains.programs import bubblewrap
+from workers.toolchains.programs import bubblewrap, filecheck
 from workers.toolchains.store import Store
 
 
@@ -50,7 +50,8 @@ def store() -> Store:
 
 
 def sandbox() -> Sandbox:
-    return Sandbox(_bubblewrap(settings.TOOLCHAINS) if settings.SANDBOX else None)
+    bwrap = _bubblewrap(settings.TOOLCHAINS) if settings.SANDBOX else None
+    return Sandbox(bwrap, partial(filecheck, store()))
 
 
 @cache

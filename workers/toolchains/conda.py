@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import shutil
 import ssl
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from workers.toolchains.files import copy_needed
 
 # Dependencies of `mlir` that hold nothing that it loads, and over a gigabyte besides.
 _UNNEEDED = ("llvmdev", "llvm-tools")
+_FOR_FILECHECK = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
 def fetch(version: str, scratch: Path, target: Path, progress: Progress) -> None:
@@ -26,13 +28,33 @@ def fetch(version: str, scratch: Path, target: Path, progress: Progress) -> None
     copy_needed(root, root, target)
 
 
-def unpack(requirement: str, scratch: Path, root: Path, progress: Progress) -> None:
+def fetch_filecheck(scratch: Path, target: Path, progress: Progress) -> None:
+    """Takes FileCheck, and the few libraries that it loads, out of LLVM's development package."""
+    root = scratch / "whole"
+    unpack("llvmdev 21.*", scratch, root, progress, ("libllvm", "llvm-tools", "libxml", "icu"))
+    program = next(scratch.glob("llvmdev-*.files/libexec/llvm/FileCheck"), None)
+    if program is None:
+        raise NotOfferedError("conda-forge's llvmdev has no FileCheck.")
+    for folder in ("bin", "lib"):
+        (target / folder).mkdir(parents=True)
+    program.replace(target / "bin" / program.name)
+    for name in _FOR_FILECHECK:
+        shutil.copy(root / "lib" / name, target / "lib")
+
+
+def unpack(
+    requirement: str,
+    scratch: Path,
+    root: Path,
+    progress: Progress,
+    unneeded: tuple[str, ...] = _UNNEEDED,
+) -> None:
     """Unpack a package and its dependencies into `root`."""
     progress("Reading conda-forge's index")
     records = [
         record
         for record in _solve(requirement, scratch)
-        if not record.name.normalized.startswith(_UNNEEDED)
+        if not record.name.normalized.startswith(unneeded)
     ]
     total = sum(record.size or 0 for record in records) or 1
     done = 0

@@ -1,4 +1,4 @@
-"""`bwrap` and `redis-server`: from PATH, else from conda-forge."""
+"""`bwrap`, `redis-server` and `FileCheck`: from PATH, else from conda-forge."""
 
 import shutil
 import subprocess
@@ -23,6 +23,15 @@ def redis_server(store: Store, progress: Progress = silent) -> Path:
     return Path(found) if found else from_conda(store, "redis-server", "redis-server", progress)
 
 
+def filecheck(store: Store, progress: Progress = silent) -> Path:
+    """Returns the store's FileCheck. It is part of no toolchain, and so of no fingerprint."""
+    return from_conda(store, "FileCheck", "llvmdev", progress)
+
+
+def has_filecheck(store: Store) -> bool:
+    return (store.root / "program-llvmdev").is_dir()
+
+
 def from_conda(store: Store, program: str, package: str, progress: Progress) -> Path:
     folder = store.root / f"program-{package}"
     path = folder / "bin" / program
@@ -33,7 +42,10 @@ def from_conda(store: Store, program: str, package: str, progress: Progress) -> 
     try:
         with store.workspace(folder.name, progress) as scratch:
             if not path.exists():
-                conda.unpack(package, scratch, scratch / "root", progress)
+                if program == "FileCheck":
+                    conda.fetch_filecheck(scratch, scratch / "root", progress)
+                else:
+                    conda.unpack(package, scratch, scratch / "root", progress)
                 (scratch / "root").rename(folder)
     except (InputError, PlatformError) as error:
         raise PlatformError(f"{program} is missing: install {package}. ({error})") from error
