@@ -7,20 +7,42 @@ PROMPT = re.compile(
     r"(?:\([\w.-]+\) )?(?:\[?[\w.-]++@[\w.-]++[: ]?[^$#%\s]*+\]? ?[$#%]|[$%❯➜>]) +(?=\S)"
 )
 _PROGRAM_START = re.compile(
-    r"""(?:builtin\.)?module\b[^{:,]{0,200}\{
-      | "[a-z_]+\.[\w.]+"\(\)
-      | (?:[a-z_]+\.)?func\ +(?:\w+\ +)?@
+    r"""(?:builtin\.)?module\b(?:[^{:,]{0,200}\{|(?:\ +@\S+)?(?:\ +attributes)?$)
+      | "[a-z_]+\.[\w.]+"\s*\((?:\)|$)
+      | (?:[a-z_]+\.)?func\s+(?:\w+\s+){0,4}@
       | [a-z_]+\.(?:mlir\.)?global\b.{0,80}@
-      | [\#!][A-Za-z_][\w.$-]*+\ *=\ *\S
+      | [a-z_]+\.(?:func|(?:mlir\.)?global)(?:\s+(?:"?(?:private|public|internal)"?|constant))*$
+      | (?:gpu|spirv|transform|pdl|irdl|llvm|mesh|shard|omp|emitc)\.[\w.]+\s+@
+      | transform\.(?:sequence|with_pdl_patterns)\b.{0,200}\{$
+      | [\#!][A-Za-z_][\w.$-]*+\s*=\s*(?:\S|$)
       | \{-\#""",
     re.VERBOSE,
 )
-_PROGRAM_GOES_ON = re.compile(r"//|[{:=]|->|attributes\b|(?:builtin\.)?module$")
+# Any other op. Alone it is an excerpt, so it only goes on with a program, or follows RUN lines.
+_OP = re.compile(
+    r"""%[\w$.-]++(?::\d+)?\s*(?:[=,]|$)
+      | "\w+\.[\w.$]+"\s*(?:\(|$)
+      | (?![\w.]*\.(?:mlir|txt|ll|sh|out|log|py)\b(?!\.))[a-z_]\w*+(?:\.\w++)++
+        (?:$|[<{]|\s+(?:\w+\s+){0,2}[@%"<{^:\[]|\s*\([%)]|\s.{0,500}[{(]$)""",
+    re.VERBOSE,
+)
+_PROGRAM_GOES_ON = re.compile(
+    r"//|[{:=]|->|attributes\b|(?:builtin\.)?module$|loc\(|\((?:%|\)|$)|[!#]?[\w.]+<(?!br|/|p>)"
+)
+# What no op, and no alias, can end with.
+_UNFINISHED = re.compile(
+    r"(?:[=:,]|->|\.func|\.global|\b(?:private|public|nested|internal|constant|attributes)|^\"\")$"
+    r"|^(?:[\w.]+\s+|\"\"\s+)*@[\w$.\"-]+$|\.global\s+\"\"$"
+)
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//.*')
+_BRACKETS = re.compile(r"[({\[]|[)}\]]|<(?!=)|(?<!-)>")
+_CHUNK_BORDER = "// -----"
 _VALUES = re.compile(r"(?:[-+\d\s.,()\[\]]|nan|inf|(?<=\d)[eE]|true|false)++")
 _MEMREF_HEADER = re.compile(r"(?:Unranked )?Memref base@")
 
-_MLIR_TOOL = re.compile(r"(?:\S*/)?(?:mlir-[a-z-]+|[a-z]+-opt)(?:-\d+)?(?:\.exe)?\s+(?:\\$|\S)")
+_MLIR_TOOL = re.compile(
+    r"(?:\S*/)?(?:mlir-[a-z-]+|[\w.+-]{1,60}-opt)(?:-\d+)?(?:\.exe)?\s+(?:\\$|\S)"
+)
 _OTHER_TOOL = re.compile(
     r"(?:\S*/)?(?:cat|cd|cp|mv|rm|set|sed|awk|perl|diff|echo|printf|export|env|time|timeout|git"
     r"|valgrind|clang[\w+-]*|gcc|llc|lli|opt|python3?|FileCheck|tee|source|bash|sh)\s+\S"
@@ -39,6 +61,10 @@ _UNQUOTED_TOKEN = re.compile(
 
 def starts_program(line: str) -> bool:
     return _PROGRAM_START.match(line.strip()) is not None
+
+
+def starts_op(line: str) -> bool:
+    return _OP.match(line.strip()) is not None
 
 
 def is_values(line: str) -> bool:
@@ -69,16 +95,50 @@ def starts_command(line: str, in_code: bool) -> bool:
 
 
 def program_end(lines: list[str], start: int, in_code: bool) -> int:
-    depth = 0
-    for at in range(start, len(lines)):
-        line = lines[at].strip()
-        if depth <= 0 and line and not starts_program(line) and not _PROGRAM_GOES_ON.match(line):
-            is_label = line.endswith(":") or line.startswith("# ")
-            if not in_code or is_label or starts_command(line, in_code) or is_values(line):
-                return at
-        code = _STRING_OR_COMMENT.sub("", line)
-        depth += sum(map(code.count, "({[")) - sum(map(code.count, ")}]"))
-    return len(lines)
+    program = ProgramScanner(in_code)
+    program.takes(lines[start])
+    rest = range(start + 1, len(lines))
+    return next((at for at in rest if not program.takes(lines[at])), len(lines))
+
+
+@dataclass
+class ProgramScanner:
+    """Follows MLIR from its first line on, only to know where it ends."""
+
+    in_code: bool
+    _depth: int = 0
+    _angles: int = 0  # outside all other brackets: inside them, `>` can be a comparison
+    _is_unfinished: bool = True
+
+    def takes(self, line: str) -> bool:
+        """Says whether the next line is still the program's."""
+        line = line.strip()
+        if line and not self._is_inside(line) and not self._is_next_op(line):
+            return False
+        if line == _CHUNK_BORDER:  # the chunk before it may be broken on purpose
+            self._depth = self._angles = 0
+        code = _STRING_OR_COMMENT.sub(lambda found: '""' * (found[0][0] == '"'), line).strip()
+        for bracket in _BRACKETS.findall(code):
+            if bracket not in "<>":
+                self._depth = max(0, self._depth + (1 if bracket in "({[" else -1))
+            elif not self._depth:
+                self._angles = max(0, self._angles + (1 if bracket == "<" else -1))
+        if code and not self._depth:
+            self._is_unfinished = _UNFINISHED.search(code[-200:]) is not None
+        return True
+
+    def _is_inside(self, line: str) -> bool:
+        if self._depth:
+            return True
+        # A line that starts with `>` closes a bracket here, and is no prompt.
+        is_command = not line.startswith(">") and starts_command(line, in_code=False)
+        return bool(self._angles or self._is_unfinished) and not is_command
+
+    def _is_next_op(self, line: str) -> bool:
+        if starts_program(line) or _PROGRAM_GOES_ON.match(line) or starts_op(line):
+            return True
+        is_label = line.endswith(":") or line.startswith("# ")
+        return self.in_code and not (is_label or starts_command(line, True) or is_values(line))
 
 
 @dataclass
@@ -142,7 +202,12 @@ def _take_document(line: str, lines: list[str], shell: ShellText) -> str:
     while shell.end < len(lines) and lines[shell.end].strip().removeprefix("> ") != opening[2]:
         shell.end += 1
     name = f"here-document-{start}"
-    shell.documents[name] = "\n".join(lines[start : shell.end])
+    # A transcript has the shell's second prompt before each line, the closing one too.
+    is_prompted = shell.end < len(lines) and lines[shell.end].strip() != opening[2]
+    body = lines[start : shell.end]
+    shell.documents[name] = "\n".join(
+        re.sub(r"^\s*> ?", "", text) if is_prompted else text for text in body
+    )
     shell.end = min(shell.end + 1, len(lines))
     return f"{line[: opening.start()]}< {name}{line[opening.end() :]}"
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from dashboard.reports.lines import ProgramScanner, starts_op, starts_program
 from dashboard.reports.text import lines_of
 
 # Without HTML, or a <details> block would swallow the fences in it.
@@ -17,6 +18,12 @@ _BACKTICKS = re.compile("`+")
 _FENCE = re.compile(r"(`{3,}+|~{3,}+) *+(.*)")
 _LANGUAGE = re.compile(r"[\w+#.-]*(?: +\w+=\S+)?")
 _QUOTE_OR_BULLET = re.compile(r"[ \t]*+(?:> ?)*+[ \t]*+(?:(?:[-*]|\d+\.) +(?=```|~~~))?")
+# Where MLIR itself can hold what looks like a tag: a string, a comment, a dialect's type.
+_MLIR_TEXT = re.compile(
+    r'"(?:[^"\\\n]|\\.)*+(?:"|(?P<unclosed>))|(?<!\S)//.*|[!#][A-Za-z_][\w.]*+<(?!/)'
+)
+_CLOSING_TAGS = re.compile(r"(?:</(?:code|pre|details|p)>|<br ?/?>){1,4}$")
+_FENCE_IN_A_COMMENT = re.compile(r"\s*//(?:[/\s]*+`+|.*~|.*```.*[^`]```)$")
 
 
 @dataclass(frozen=True)
@@ -64,35 +71,61 @@ def inline_pieces(paragraph: str) -> Iterator[tuple[str, bool]]:
 
 
 def _html_as_markdown(body: str) -> str:
+    body = _MLIR_TEXT.sub(_without_tags, body)
     pieces = re.split(
         r"<pre(?: [^<>]{0,200})?>(?:<code[^<>]{0,200}>)?|(?:</code>)?</pre>", body, maxsplit=20_000
     )
     if len(pieces) % 2 == 1:
-        pieces[1::2] = [f"\n```\n{html.unescape(piece)}\n```\n" for piece in pieces[1::2]]
+        pieces[1::2] = [
+            "\n```\n{}\n```\n".format(html.unescape(piece).replace("<", "\0"))
+            for piece in (re.sub(r"<br ?/?>", "\n", piece) for piece in pieces[1::2])
+        ]
         body = "".join(pieces)
-    return re.sub(r"</?(?:details|summary|p|br ?/?)>", "\n", re.sub(r"</?code>", "`", body))
+    body = re.sub(r"</?(?:details|summary|p|br ?/?)>", "\n", re.sub(r"</?code>", "`", body))
+    return body.replace("\0", "<")
+
+
+def _without_tags(found: re.Match[str]) -> str:
+    """Hides each `<` behind a NUL, which no report has. Tags that end the line stay tags."""
+    text = found[0]
+    if found["unclosed"] is not None:
+        return text
+    closing = _CLOSING_TAGS.search(text, max(0, len(text) - 50))
+    end = closing.start() if closing else len(text)
+    return text[:end].replace("<", "\0") + text[end:]
 
 
 def _with_tidy_fences(lines: list[str]) -> Iterator[str]:
-    """Gives each fence a line of its own, at the margin, as its writer meant it."""
-    fence, quoted = "", False
+    """Gives each fence a line of its own, at the margin, as its writer meant it.
+
+    Code, fenced or not, loses only as many quote marks as its first line has: the rest are its own.
+    """
+    fence, quotes = "", 0
+    program: ProgramScanner | None = None
     for line in lines:
-        margin = _QUOTE_OR_BULLET.match(line)
-        assert margin
-        bare = line[margin.end() :]
+        inside = re.sub(rf"^(?:[ \t]*+> ?){{1,{quotes}}}", "", line) if quotes else line
         if fence:
-            inside = re.sub(r"^[ \t]*(?:> ?)+", "", line) if quoted else line
-            if inside.endswith(fence):
+            if inside.endswith(fence) and not _FENCE_IN_A_COMMENT.match(inside[:500]):
                 yield from filter(str.strip, [inside.rstrip(fence[0])])
                 yield fence
                 fence = ""
             else:
                 yield inside
-        elif (opening := _FENCE.fullmatch(bare)) and opening[1][0] not in opening[2]:
-            fence, quoted = opening[1], ">" in margin[0]
+            continue
+        margin = _QUOTE_OR_BULLET.match(line)
+        assert margin
+        bare = line[margin.end() :]
+        opening = _FENCE.fullmatch(bare)
+        if opening and opening[1][0] not in opening[2]:
+            fence, quotes, program = opening[1], margin[0].count(">"), None
             yield from [bare] if _LANGUAGE.fullmatch(opening[2]) else [fence, opening[2]]
-        elif line.endswith("```") and line.count("```") == 1:
-            fence, quoted = "```", False
+        elif line.endswith("```") and line.count("```") == 1 and not bare.startswith("//"):
+            fence, quotes, program = "```", 0, None
             yield from (line.rstrip("`"), fence)
+        elif program and program.takes(inside):
+            yield inside
         else:
+            is_mlir = starts_program(bare) or starts_op(bare)
+            program = ProgramScanner(in_code=False) if is_mlir else None
+            quotes = margin[0].count(">") if program and program.takes(bare) else 0
             yield bare if ">" in margin[0] else line

@@ -22,7 +22,7 @@ def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
     names = {at: _names(segments, at, flow) for at in shown[:MAX_CANDIDATES]}
     if not flow.runs:
         written = (text for segment in segments for text in segment.documents.values())
-        return _tidy(segments[shown[0]].text if shown else next(written, ""))
+        return _usable(segments[shown[0]].text if shown else next(written, ""), warn)
 
     sources = {(run.source, run.program): run for run in flow.runs}
     chosen = [
@@ -39,7 +39,7 @@ def choose_program(segments: Sequence[Segment], flow: Flow, warn: Warn) -> str:
     left_out = len({segments[at].text for at in shown}) - (not flow.runs[0].program)
     if left_out > 0:
         warn(f"Dropped {left_out} more piece(s) of MLIR, taken for IR dumps or excerpts.")
-    return _tidy(chosen[0])
+    return _usable(chosen[0], warn)
 
 
 def _program_of(
@@ -71,6 +71,12 @@ def _label(segments: Sequence[Segment], at: int) -> str:
     if before and before.part is Part.COMMANDS and "mlir-opt" in before.text:
         return "output"
     return before.text[-200:] if before and before.part is Part.PROSE else ""
+
+
+def _usable(program: str, warn: Warn) -> str:
+    for note in lit.conditions(program.split("\n")):
+        warn(note)
+    return _tidy(program)
 
 
 def _tidy(program: str) -> str:

@@ -14,6 +14,7 @@ from dashboard.reports.lines import (
     is_values,
     program_end,
     starts_command,
+    starts_op,
     starts_program,
 )
 from dashboard.reports.markdown import Region, inline_pieces, regions
@@ -105,7 +106,9 @@ class _Cutter:
     def _program(self) -> Iterator[Segment]:
         start = self.at
         self.at = first = start + len(list(takewhile(_is_comment, self._from(start))))
-        if first < len(self.lines) and starts_program(self.lines[first]):
+        opening = self.lines[first] if first < len(self.lines) else ""
+        is_test = lit.has_script(self.lines[start:first])
+        if starts_program(opening) or (is_test and starts_op(opening)):
             self.at = program_end(self.lines, first, self.in_code)
             text = textwrap.dedent("\n".join(self.lines[start : self.at])).strip("\n")
             yield from _comments(self.lines[start:first])

@@ -14,6 +14,9 @@ TOO_LARGE = f"The report is over 4 MiB. {CUT_IT_DOWN}"
 
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000\f\v]")
+_ODD = re.compile(f"{_INVISIBLE.pattern}|{_ODD_SPACE.pattern}")
+_OP_LINE = re.compile(r'[ \t]*+(?:%[^="]*+= *+)?"?[a-z_]\w*+\.\w')
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 
 
 def decode(data: bytes) -> str:
@@ -26,9 +29,28 @@ def clean(text: str) -> str:
     """Undo what editors, mailers and browsers do to text without changing how it looks."""
     if "\0" in text:
         raise InputError("This is a binary file. A report is text: Markdown, a mail or a script.")
-    text = _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))
+    if _ODD.search(text):
+        meant = _meant(text)
+        text = _INVISIBLE.sub(lambda odd: odd[0] if odd[0] in meant else "", text)
+        text = _ODD_SPACE.sub(lambda odd: odd[0] if odd[0] in meant else " ", text)
     text = text.encode(errors="replace").decode()  # JSON can hold half a character
     return "\n".join(line.rstrip() for line in re.split(r"\r{1,2}\n|\r|\n", text)).strip("\n")
+
+
+def _meant(text: str) -> set[str]:
+    """Returns the odd characters that only a program's strings, and its comments, have.
+
+    An editor would have left them elsewhere too, so these are the program's own.
+    """
+    in_strings: set[str] = set()
+    elsewhere: set[str] = set()
+    for line in filter(_ODD.search, text.split("\n")):
+        if _OP_LINE.match(line):
+            in_strings.update(_ODD.findall(line))
+            elsewhere.update(_ODD.findall(_STRING.sub("", line)))
+        elif not re.match(r"[ \t]*// *(?!RUN|DEFINE|REDEFINE)[A-Z][\w-]*: ", line):
+            elsewhere.update(_ODD.findall(line))
+    return in_strings - elsewhere
 
 
 def lines_of(text: str) -> list[str]:
