@@ -125,6 +125,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     *allow(
         Role.ADMIN,
         path("toolchains/<int:pk>/remove/", toolchains.remove, name="remove-toolchain"),
+        path("toolchains/<int:pk>/downstream/", toolchains.set_downstream, name="set-downstream"),
         path("toolchains/<int:pk>/pin/", toolchains.pin, name="pin-toolchain"),
         path("settings/", team_settings.settings, name="settings"),
         path("people/", team.people, name="people"),

@@ -13,6 +13,7 @@ from ninja.security import HttpBearer
 
 from dashboard.api import schemas
 from dashboard.domain.assessment import Dispute
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
 from dashboard.domain.summary import summarise
@@ -33,6 +34,7 @@ from dashboard.services import (
     answers,
     assessments,
     bisections,
+    downstream,
     evaluations,
     headlines,
     jobs,
@@ -177,6 +179,15 @@ def get_job(request: HttpRequest, number: int) -> Any:
 @api.get("/toolchains", auth=READ, response=list[schemas.Toolchain])
 def list_toolchains(request: HttpRequest) -> Any:
     return Toolchain.objects.listed()
+
+
+@api.post("/toolchains/downstream", response={202: schemas.Toolchain})
+def set_downstream(request: HttpRequest, body: schemas.DownstreamRequest) -> Any:
+    """For admins. Replaces a toolchain's own programs and plugins, and has a worker check them."""
+    toolchain = toolchains.known(body.toolchain)
+    named = Downstream.parse(body.opts, body.pass_plugins, body.dialect_plugins)
+    downstream.change(toolchain, named, _user(request))
+    return Status(202, toolchain)
 
 
 def _user(request: HttpRequest) -> User:

@@ -40,6 +40,13 @@ class EvaluationRequest(_Body):
     again: bool = Field(False, description="Do not reuse a stored one.")
 
 
+class DownstreamRequest(_Body):
+    toolchain: str = Field(description="The spec of one of the home's path: toolchains.")
+    opts: list[str] = Field([], description="Programs like mlir-opt, by their names in bin/.")
+    pass_plugins: list[str] = Field([], description="Paths, from the toolchain's folder.")
+    dialect_plugins: list[str] = Field([], description="Paths, from the toolchain's folder.")
+
+
 class TriageRequest(_Body):
     state: Literal["new", "confirmed", "reported", "fixed", "invalid", "duplicate"]
     reason: str = Field("", description="Needed for invalid.")
@@ -179,3 +186,7 @@ class Toolchain(Schema):
     version: str
     state: str
     pinned: bool
+    error: str
+    opts: list[str] = Field([], alias="downstream.opts")
+    pass_plugins: list[str] = Field([], alias="downstream.pass_plugins")
+    dialect_plugins: list[str] = Field([], alias="downstream.dialect_plugins")

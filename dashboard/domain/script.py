@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from dashboard.domain.pipeline import Pipeline
+from dashboard.domain import exit_status
+from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.domain.toolchain import Tools
 
 
@@ -27,7 +29,15 @@ def pasteable(name: str, program: str, pipelines: Sequence[Pipeline], tools: Too
             f'export PATH={shlex.quote(str(runner.parent))}:"$PATH"',
             f"export LD_LIBRARY_PATH={shlex.quote(':'.join(tools.library_dirs))}",
             here_document(name, program),
-            *(pipeline.command(name, runner.name, tools.libraries) for pipeline in pipelines),
+            *(_command(name, tools.spelled(pipeline), tools) for pipeline in pipelines),
             ")",
         ]
     )
+
+
+def _command(name: str, pipeline: Pipeline, tools: Tools) -> str:
+    if pipeline.runner.exit_status:  # a toolchain has no lli
+        sed, *arguments = exit_status.sed_arguments(pipeline.runner)
+        stages = (*(pipeline.stages or [Stage(())]), Stage((), tuple(arguments), sed))
+        pipeline = replace(pipeline, stages=stages, runner=exit_status.as_run(pipeline.runner))
+    return pipeline.command(name, PurePosixPath(tools.runner).name, tools.libraries)

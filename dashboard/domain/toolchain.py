@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
 from dashboard.domain.commit import REVISION
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import OPT, Pipeline, Stage
 
 RUNNER_NAMES = ("mlir-runner", "mlir-cpu-runner")
 RUNTIME_LIBRARIES = (
@@ -41,6 +43,7 @@ _FORMS = {
 class Spec:
     source: Source
     name: str
+    downstream: Downstream = field(default_factory=Downstream)  # of a `path:`. Never in its text.
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -71,11 +74,34 @@ def _folder(name: str) -> str:
 class Tools:
     """The files of a toolchain, by absolute path."""
 
-    opt: str
+    opt: str  # mlir-opt or, in a build that has none, the first of `downstream`
     runner: str
     libraries: Mapping[str, str]  # runtime libraries by name
     library_dirs: tuple[str, ...]  # where the loader must look
     mounts: tuple[str, ...]  # all that the sandbox must show
+    downstream: Mapping[str, str] = field(default_factory=dict)  # other opts, by name
+    plugin_flags: tuple[str, ...] = ()
+
+    @property
+    def opts(self) -> dict[str, str]:
+        """Each program that can run a stage, by name, with mlir-opt first."""
+        has_own = self.opt not in self.downstream.values()
+        return ({OPT: self.opt} if has_own else {}) | dict(self.downstream)
+
+    def opt_command(self, name: str) -> list[str]:
+        return [self.opts[name], *self.plugin_flags]
+
+    def spelled(self, pipeline: Pipeline) -> Pipeline:
+        """Returns a pipeline as a person must type it for these tools. It is only to be shown."""
+        stages = (
+            replace(
+                stage,
+                tool=next(iter(self.opts)) if stage.tool == OPT else stage.tool,
+                switches=(*self.plugin_flags, *stage.switches),
+            )
+            for stage in pipeline.stages
+        )
+        return replace(pipeline, stages=tuple(stages))
 
 
 @dataclass(frozen=True)
@@ -86,6 +112,27 @@ class Installed:
     version: str
     fingerprint: str
     passes: Mapping[str, tuple[str, ...]]  # each with the names of its options
+    # Where there are downstream opts: which of `passes` each of `tools.opts` has.
+    passes_by_opt: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def has_pass(self, opt: str, name: str) -> bool:
+        return name in self.passes_by_opt.get(opt, self.passes)
+
+    def opts_for(self, stage: Stage) -> list[str]:
+        """Names the programs that may run a stage, the best first.
+
+        A downstream opt may stand in for mlir-opt, and nothing stands in for it.
+        """
+        return [
+            opt
+            for opt in self.tools.opts
+            if stage.tool in (OPT, opt) and all(self.has_pass(opt, p.name) for p in stage.passes)
+        ]
+
+    def spelled(self, pipeline: Pipeline) -> Pipeline:
+        """Does what `Tools.spelled` does, and gives each stage to a program that has its passes."""
+        stages = (replace(s, tool=[*self.opts_for(s), s.tool][0]) for s in pipeline.stages)
+        return self.tools.spelled(replace(pipeline, stages=tuple(stages)))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -99,6 +146,9 @@ class Installed:
             files["libraries"],
             tuple(files["library_dirs"]),
             tuple(files["mounts"]),
+            dict(sorted(files.get("downstream", {}).items())),  # PostgreSQL keeps no order
+            tuple(files.get("plugin_flags", ())),
         )
         passes = {name: tuple(options) for name, options in data["passes"].items()}
-        return cls(tools, data["version"], data["fingerprint"], passes)
+        by_opt = {opt: tuple(names) for opt, names in data.get("passes_by_opt", {}).items()}
+        return cls(tools, data["version"], data["fingerprint"], passes, by_opt)

@@ -1,8 +1,10 @@
+from dataclasses import replace
 from functools import cached_property
 
 from django.db import models
 from django.urls import reverse
 
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models.commits import Commit
 
@@ -43,6 +45,7 @@ class Toolchain(models.Model):
     architecture = models.CharField(max_length=20, blank=True)
     is_shared = models.BooleanField(default=False)  # other machines can fetch it
     manifest = models.JSONField(null=True)
+    downstream = models.JSONField(null=True)  # of a `path:`: its own programs and plugins
     error = models.TextField(blank=True)
     pinned = models.BooleanField(default=True)
     inputs = models.CharField(max_length=32, blank=True)  # equal for builds that are shared
@@ -68,7 +71,15 @@ class Toolchain(models.Model):
 
     @property
     def parsed(self) -> Spec:
-        return Spec.parse(self.origin)
+        named = self.downstream
+        if self.stands_for.startswith(f"{Source.PATH}:"):  # a trial's has what the team's has
+            same = Toolchain.objects.filter(spec=self.stands_for)
+            named = same.values_list("downstream", flat=True).first()
+        return replace(Spec.parse(self.origin), downstream=Downstream.from_json(named))
+
+    @property
+    def is_path(self) -> bool:
+        return self.spec.startswith(f"{Source.PATH}:")
 
     @property
     def origin(self) -> str:

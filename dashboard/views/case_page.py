@@ -137,11 +137,20 @@ def raw_outputs(request: HttpRequest, pk: int) -> HttpResponse:
     return plain_text(b"".join(parts), f"result-{pk}.txt")
 
 
+class _MarkedStage(list[tuple[Pass, bool]]):
+    def __init__(self, tool: str, passes: list[tuple[Pass, bool]]) -> None:
+        super().__init__(passes)
+        self.tool = tool
+
+
 def marked_stages(pipeline: Pipeline, others: Sequence[Pipeline]) -> list[list[tuple[Pass, bool]]]:
     """Returns each stage's passes, with whether each is one in which the pipelines differ."""
     differing = differing_positions(pipeline, others)
     marks = (position in differing for position in range(len(pipeline.passes)))
-    return [[(step, next(marks)) for step in stage.passes] for stage in pipeline.stages]
+    return [
+        _MarkedStage(stage.tool, [(step, next(marks)) for step in stage.passes])
+        for stage in pipeline.stages
+    ]
 
 
 def _details(

@@ -2,9 +2,10 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.models import Job, Toolchain
-from dashboard.services import runs, toolchains
+from dashboard.services import downstream, runs, toolchains
 from dashboard.views.common import Live, action, back, page_of, unchanged, user_of
 
 
@@ -54,6 +55,15 @@ def add(request: HttpRequest) -> HttpResponse:
 def pin(request: HttpRequest, pk: int) -> HttpResponse:
     toolchains.pin(get_object_or_404(Toolchain, pk=pk), request.POST.get("pinned") == "yes")
     return back(request)
+
+
+@action
+def set_downstream(request: HttpRequest, pk: int) -> HttpResponse:
+    toolchain = get_object_or_404(Toolchain.objects.listed(), pk=pk)
+    fields = ("opts", "pass_plugins", "dialect_plugins")
+    named = Downstream.parse(*(request.POST.get(name, "").splitlines() for name in fields))
+    downstream.change(toolchain, named, user_of(request))
+    return redirect("toolchains")
 
 
 @action

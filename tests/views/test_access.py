@@ -23,7 +23,8 @@ ROUTES = {
         pin-output add-variant remove-variant explain reduce bisect estimate steer-bisection mark-probe
         run-nightly cancel-nightly run-pipeline add-toolchain cancel-job
         submit_case run_case set_state start_bisection evaluate start_evaluation""",
-    Role.ADMIN: "remove-toolchain pin-toolchain settings people set-role new-link",
+    Role.ADMIN: """remove-toolchain pin-toolchain settings people set-role new-link
+        set-downstream set_downstream""",
 }
 NEEDED = {name: role for role, names in ROUTES.items() for name in names.split()}
 

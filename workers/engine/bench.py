@@ -8,7 +8,7 @@ from pathlib import Path
 from dashboard.domain import exit_status
 from dashboard.domain.errors import PlatformError
 from dashboard.domain.output import readable
-from dashboard.domain.pipeline import Pipeline, Runner, Stage
+from dashboard.domain.pipeline import OPT, Pipeline, Runner, Stage
 from dashboard.domain.result import Command, Failure, Verdict
 from dashboard.domain.toolchain import Installed
 from workers.engine.failures import failure_of
@@ -19,6 +19,7 @@ RUNNER_LIMITS = Limits(seconds=10, output_bytes=1 * MIB)
 _CHANCES_TO_REPEAT = 12  # a real crash may come in only one run of several
 _FROM_OUTSIDE = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _LOADER_ERROR = re.compile(rb"Symbols not found|Failed to (create|load)|could not load|dlopen")
+_UNKNOWN_DIALECT = re.compile(rb"error: .*(unregistered dialect|Dialect `.*' not found|is unknown)")
 _TRIVIAL = b"llvm.func @main() { llvm.return }"
 
 
@@ -58,29 +59,46 @@ class ToolchainBench:
             return Lowering(ir, unknown, ())
         commands = []
         for index, stage in enumerate(stages):
-            opt = self.toolchain.tools.opt
-            execution, command = self._confirmed(
-                [opt, *stage.arguments], self.opt_limits, ir, {}, trivially=[opt]
-            )
+            opt, execution, command = self._run_stage(ir, stage)
             commands.append(command)
             if execution.exit_code or execution.limit:
-                subject = f"mlir-opt (stage {index + 1})" if len(stages) > 1 else "mlir-opt"
+                subject = f"{opt} (stage {index + 1})" if len(stages) > 1 else opt
                 failure = failure_of(execution, self.opt_limits, index, subject)
                 return Lowering(ir, failure, tuple(commands))
             ir = execution.output
         return Lowering(ir, None, tuple(commands))
 
     def unknown_pass(self, stages: Sequence[Stage]) -> Failure | None:
-        """Finds a pass that the toolchain lacks.
+        """Finds a pass, or a downstream program, that the toolchain lacks.
 
         It is also a guard: a flag that is not a listed pass never reaches it.
         """
         for index, stage in enumerate(stages):
-            for step in stage.passes:
-                if step.name not in self.toolchain.passes:
-                    reason = f"this toolchain has no pass {step.name}."
-                    return Failure(Verdict.UNTESTABLE, index, reason)
+            if not self.toolchain.opts_for(stage):
+                return Failure(Verdict.UNTESTABLE, index, _what_is_missing(self.toolchain, stage))
         return None
+
+    def opt_command(self, stage: Stage, ir: bytes) -> list[str]:
+        """Returns the program that `lower` gives a stage to, with its plugins.
+
+        The toolchain must have the stage's passes.
+        """
+        opts = self.toolchain.opts_for(stage)
+        opt = self._run_stage(ir, stage)[0] if len(opts) > 1 else opts[0]
+        return self.toolchain.tools.opt_command(opt)
+
+    def _run_stage(self, ir: bytes, stage: Stage) -> tuple[str, Execution, Command]:
+        """Runs a stage in the first program that has its passes and knows the IR's dialects."""
+        refusals = []
+        for opt in self.toolchain.opts_for(stage):
+            start = self.toolchain.tools.opt_command(opt)
+            execution, command = self._confirmed(
+                [*start, *stage.arguments], self.opt_limits, ir, {}, trivially=start
+            )
+            if execution.exit_code != 1 or not _UNKNOWN_DIALECT.search(execution.errors):
+                return opt, execution, command
+            refusals.append((opt, execution, command))
+        return refusals[0]
 
     def run(self, ir: bytes, pipeline: Pipeline, fill: int | None = None) -> Run:
         """Runs lowered IR once under the JIT.
@@ -191,6 +209,20 @@ class ToolchainBench:
             self.check_intact(thoroughly=True)
             said = _mishap(execution) if execution.exit_code != 1 else command.errors.strip()[:300]
             raise PlatformError(f"{arguments[0]} cannot run even a trivial program: {said}.")
+
+
+def _what_is_missing(toolchain: Installed, stage: Stage) -> str:
+    if stage.tool != OPT and stage.tool not in toolchain.tools.opts:
+        return (
+            f"this toolchain has no {stage.tool}. An admin can add a build that has one, as a"
+            " path: toolchain."
+        )
+    for step in stage.passes:
+        if stage.tool != OPT and not toolchain.has_pass(stage.tool, step.name):
+            return f"this toolchain's {stage.tool} has no pass {step.name}."
+        if step.name not in toolchain.passes:
+            return f"this toolchain has no pass {step.name}."
+    return f"none of {', '.join(toolchain.tools.opts)} has all the passes of one stage."
 
 
 def _mishap(execution: Execution) -> str | None:

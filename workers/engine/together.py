@@ -74,7 +74,8 @@ def _lower_group(
     One that failed comes out empty, and a crash loses them all.
     """
     is_split = len(irs) > 1
-    arguments = [bench.toolchain.tools.opt, *["--split-input-file"] * is_split, *stage.arguments]
+    opt = bench.toolchain.tools.opt_command(bench.toolchain.opts_for(stage)[0])
+    arguments = [*opt, *["--split-input-file"] * is_split, *stage.arguments]
     execution, command = bench.execute(arguments, bench.opt_limits, (b"\n" + _MARKER).join(irs))
     chunks = execution.output.split(_MARKER) if is_split else [execution.output]
     failed = sum(not chunk.strip() for chunk in chunks)

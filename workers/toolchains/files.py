@@ -1,6 +1,7 @@
 """Finds a toolchain's files in a folder: an install, a build tree or an unpacked package."""
 
 import hashlib
+import os
 import re
 import shutil
 import subprocess
@@ -8,18 +9,29 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES, Tools
 
 _SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu\w*)?/[^/]+")
 
 
-def find_tools(root: Path) -> Tools:
+def find_tools(root: Path, opts: Sequence[str] = ()) -> Tools:
+    """Finds the tools, and the downstream programs that `opts` names."""
+    downstream = {name: root / "bin" / name for name in sorted(opts)}
+    for name, path in downstream.items():
+        if not path.is_file():
+            raise InputError(f"{root} has no bin/{name}.")
     opt = root / "bin" / "mlir-opt"
+    if not opt.is_file():
+        opt = next(iter(downstream.values()), opt)
     runners = [root / "bin" / name for name in RUNNER_NAMES if (root / "bin" / name).is_file()]
     if not opt.is_file() or not runners:
         missing = "mlir-runner" if opt.is_file() else "mlir-opt"
-        raise InputError(f"{root} has no bin/{missing}. Name an LLVM install or build folder.")
+        other = "" if opt.is_file() else ", or give this toolchain the build's own opt"
+        raise InputError(
+            f"{root} has no bin/{missing}. Name an LLVM install or build folder{other}."
+        )
     library_dirs = [folder for folder in (root / "lib", root / "lib64") if folder.is_dir()]
     libraries = {}
     for name in RUNTIME_LIBRARIES:
@@ -28,11 +40,17 @@ def find_tools(root: Path) -> Tools:
         if found:
             libraries[name] = str(found[0])
     folders = tuple(map(str, library_dirs))
-    return Tools(str(opt), str(runners[0]), libraries, folders, (str(root / "bin"), *folders))
+    mounts, named = (str(root / "bin"), *folders), {n: str(p) for n, p in downstream.items()}
+    return Tools(str(opt), str(runners[0]), libraries, folders, mounts, named)
 
 
 def own_files(tools: Tools) -> list[Path]:
-    return [Path(path) for path in (tools.opt, tools.runner, *tools.libraries.values())]
+    programs = (*tools.opts.values(), tools.runner, *_plugins(tools))
+    return [Path(path) for path in (*programs, *tools.libraries.values())]
+
+
+def _plugins(tools: Tools) -> list[str]:
+    return list(dict.fromkeys(flag.partition("=")[2] for flag in tools.plugin_flags))
 
 
 def loaded_libraries(tools: Tools, search: Sequence[Path] = ()) -> dict[str, Path]:
@@ -59,14 +77,24 @@ def read_ldd(tools: Tools, listing: str) -> dict[str, Path]:
     return {name: Path(path) for name, path in re.findall(r"(\S+) => (/.*) \(0x", listing)}
 
 
-def in_place(root: Path) -> tuple[Tools, list[Path]]:
+def in_place(root: Path, downstream: Downstream | None = None) -> tuple[Tools, list[Path]]:
     """Finds tools that stay where they are, and all the files that decide their behaviour."""
-    tools = find_tools(root)
+    downstream = downstream or Downstream()
+    plugins = [("dialect", root / name) for name in downstream.dialect_plugins]
+    plugins += [("pass", root / name) for name in downstream.pass_plugins]
+    # Path.is_file raises for a name that is too long.
+    if missing := [path for _, path in plugins if not os.path.isfile(path)]:  # noqa: PTH113
+        raise InputError(f"The plugin {missing[0]} is not a file.")
+    flags = tuple(f"--load-{role}-plugin={path.resolve()}" for role, path in plugins)
+    tools = replace(find_tools(root, downstream.opts), plugin_flags=flags)
     files = [*own_files(tools), *loaded_libraries(tools).values()]
     files = [f for f in files if not _SYSTEM_LIBRARY.fullmatch(str(f)) or "LLVM" in f.name]
-    folders = {str(path.parent.resolve()) for file in files for path in (file, file.resolve())}
+    # A plugin may lie anywhere, so programs under test are shown the file and not its folder.
+    alone = _plugins(tools)
+    beside = [file for file in files if str(file) not in alone]
+    folders = {str(path.parent.resolve()) for file in beside for path in (file, file.resolve())}
     outside = sorted(f for f in folders - set(tools.mounts) if not f.startswith("/usr/"))
-    return replace(tools, mounts=(*tools.mounts, *outside)), files
+    return replace(tools, mounts=(*tools.mounts, *outside, *alone)), files + [p for _, p in plugins]
 
 
 def copy_needed(root: Path, within: Path, target: Path, search: Sequence[Path] = ()) -> None:

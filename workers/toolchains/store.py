@@ -105,7 +105,9 @@ class Store:
 
     def folder(self, spec: Spec) -> Path:
         is_path = spec.source is Source.PATH
-        name = hashlib.sha256(spec.name.encode()).hexdigest()[:16] if is_path else spec.name
+        # Two homes may give one folder different programs and plugins.
+        key = spec.name + (json.dumps(spec.downstream.to_json()) if spec.downstream else "")
+        name = hashlib.sha256(key.encode()).hexdigest()[:16] if is_path else spec.name
         return self.root / f"{spec.source}-{name}"
 
     @contextmanager
@@ -178,9 +180,13 @@ class Store:
 
     def _register(self, spec: Spec, sandbox: Sandbox, progress: Progress) -> Installed:
         progress("Checking the tools")
-        tools, contents = files.in_place(Path(spec.name))
+        tools, contents = files.in_place(Path(spec.name), spec.downstream)
         stamps = _stamps(contents)
-        installed = survey(sandbox, tools, files.fingerprint(contents))
+        fingerprint = files.fingerprint(contents)
+        if spec.downstream:  # the same files do other things under other names, or in other roles
+            named = [sorted(spec.downstream.opts), *map(_role_and_name, tools.plugin_flags)]
+            fingerprint = hashlib.sha256(json.dumps([fingerprint, named]).encode()).hexdigest()
+        installed = survey(sandbox, tools, fingerprint)
         folder = self.folder(spec)
         with self.workspace(folder.name, progress) as scratch:
             (scratch / MANIFEST).write_text(json.dumps({**installed.to_json(), "stamps": stamps}))
@@ -193,6 +199,11 @@ class _Lease:
     def __init__(self, file: IO[bytes]) -> None:
         fcntl.flock(file, fcntl.LOCK_SH)
         weakref.finalize(self, file.close)
+
+
+def _role_and_name(plugin_flag: str) -> tuple[str, str]:
+    role, _, path = plugin_flag.partition("=")
+    return role, Path(path).name
 
 
 def _try_lock(file: IO[bytes]) -> bool:

@@ -15,18 +15,25 @@ _ENTRY = re.compile(r"^( {6}| {8})--([\w-]+)", re.M)
 def survey(sandbox: Sandbox, tools: Tools, fingerprint: str) -> Installed:
     bench = ToolchainBench(sandbox, Installed(tools, "", fingerprint, {}))
 
-    def ask(tool: str, flag: str) -> str:
-        execution, command = bench.execute([tool, flag], OPT_LIMITS, b"")
-        if execution.exit_code:
-            raise InputError(f"`{tool} {flag}` fails: {command.errors.strip()[:300]}")
+    def ask(tool: str, *flags: str) -> str:
+        execution, command = bench.execute([tool, *flags], OPT_LIMITS, b"")
+        # A plugin that will not load is only warned of.
+        if execution.exit_code or "Request ignored" in command.errors:
+            said = command.errors.strip()[:300]
+            raise InputError(f"`{' '.join(command.arguments)}` fails: {said}")
         return readable(execution.output)
 
-    ask(tools.runner, "--version")
-    version = re.search(r"LLVM version (\S+)", ask(tools.opt, "--version"))
-    passes = listed_passes(ask(tools.opt, "--help"))
-    if not version or not passes:
+    of_runner = ask(tools.runner, "--version")
+    listed = {name: listed_passes(ask(*tools.opt_command(name), "--help")) for name in tools.opts}
+    if silent := [tools.opts[name] for name, own in listed.items() if not own]:
+        raise InputError(f"{silent[0]} does not answer as mlir-opt does.")
+    # A downstream opt may print only its own version.
+    said = ask(tools.opt, "--version") + (of_runner if tools.downstream else "")
+    if not (version := re.search(r"LLVM version (\S+)", said)):
         raise InputError(f"{tools.opt} does not answer as mlir-opt does.")
-    return Installed(tools, version[1], fingerprint, passes)
+    passes = {name: options for own in reversed(listed.values()) for name, options in own.items()}
+    by_opt = {name: tuple(own) for name, own in listed.items()} if tools.downstream else {}
+    return Installed(tools, version[1], fingerprint, passes, by_opt)
 
 
 def listed_passes(help_text: str) -> dict[str, tuple[str, ...]]:

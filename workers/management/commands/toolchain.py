@@ -1,10 +1,13 @@
+from dataclasses import replace
 from typing import Any
 
 from django.core.management.base import CommandParser
 
+from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
 from dashboard.models import Toolchain
-from dashboard.services import toolchains
+from dashboard.services import downstream, toolchains
+from workers.jobs.context import sandbox, store
 from workers.jobs.toolchains import bench_for, named, remove_files
 from workers.management import base
 
@@ -15,13 +18,28 @@ class Command(base.Command):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["add", "list", "remove"])
         parser.add_argument("specs", nargs="*", metavar="SPEC")
+        for flag, metavar, what in (
+            ("--opt", "NAME", "a program like mlir-opt in its bin/, such as foo-opt"),
+            ("--pass-plugin", "FILE", "a plugin with passes, by its path from the folder"),
+            ("--dialect-plugin", "FILE", "a plugin with dialects, by its path from the folder"),
+        ):
+            text = f"For `add path:DIR`: {what}. May be repeated."
+            parser.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+        parser.add_argument(
+            "--plain", action="store_true", help="For `add path:DIR`: forget all three."
+        )
 
     def work(self, **options: Any) -> None:
         action, specs = options["action"], options["specs"]
         if bool(specs) == (action == "list"):
             raise InputError("`add` and `remove` take toolchains, and `list` takes none.")
+        own = Downstream.parse(options["opt"], options["pass_plugin"], options["dialect_plugin"])
+        if (own or options["plain"]) and (action != "add" or (own and options["plain"])):
+            raise InputError("Only `add` takes programs and plugins, or else --plain.")
         if action == "add":
             chosen = [named(spec, self.terminal) for spec in specs]
+            if own or options["plain"]:
+                self._give(chosen, own)
             for toolchain in chosen:
                 toolchains.pin(toolchain, True)
                 bench_for(toolchain, self.terminal)
@@ -39,7 +57,16 @@ class Command(base.Command):
                 "version": row.version,
                 "state": row.state,
                 "fingerprint": row.fingerprint,
+                **Downstream.from_json(row.downstream).to_json(),
             }
             for spec, row in zip(specs or map(str, chosen), chosen, strict=True)
         ]
         self.print_rows(rows, ["spec", "version", "state"])
+
+    def _give(self, chosen: list[Toolchain], own: Downstream) -> None:
+        """Checks them all first, so that a slip leaves each toolchain as it was."""
+        for toolchain in chosen:
+            downstream.check_takes(toolchain)
+            store().install(replace(toolchain.parsed, downstream=own), sandbox())
+        for toolchain in chosen:
+            downstream.record(toolchain, own)

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from dashboard.domain.difference import shared_tail
-from dashboard.domain.pipeline import MODULE, Pass, Pipeline, Stage
+from dashboard.domain.pipeline import MODULE, OPT, Pass, Pipeline, Stage
 from dashboard.domain.result import Failure
 from workers.mlir.neutral import neutral_lowering
 
@@ -159,6 +159,11 @@ def neutral_endings(
     earliest = max(
         (at + 1 for at, step in enumerate(tail) if step.name.startswith("test-")), default=0
     )
+
+    for pipeline in pipelines:  # and so is all that a downstream compiler does
+        tools = [stage.tool for stage in pipeline.stages for _ in stage.passes]
+        in_tail = enumerate(tools[len(tools) - len(tail) :], 1)
+        earliest = max([earliest, *(at for at, tool in in_tail if tool != OPT)])
 
     def first(is_cut: Callable[[str], bool]) -> int:
         return next((at for at, step in enumerate(tail) if is_cut(step.name)), len(tail))
