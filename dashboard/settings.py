@@ -37,8 +37,8 @@ JOB_LEASE_SECONDS = environment.number("WRONGCODE_JOB_LEASE_SECONDS", 60)
 JOBS_PER_USER = environment.number("WRONGCODE_JOBS_PER_USER", 1000)
 KEEP_DAYS = environment.number("WRONGCODE_KEEP_DAYS", 30)
 LLVM_REPO = environment.text("WRONGCODE_LLVM_REPO", "https://github.com/llvm/llvm-project.git")
-if Path(LLVM_REPO).expanduser().exists():
-    LLVM_REPO = str(Path(LLVM_REPO).expanduser().resolve())
+if (_clone := environment.folder("WRONGCODE_LLVM_REPO", Path(LLVM_REPO))).exists():
+    LLVM_REPO = str(_clone)
 BRANCH = environment.text("WRONGCODE_BRANCH", "main")
 CMAKE_FLAGS = shlex.split(environment.text("WRONGCODE_CMAKE_FLAGS"))
 BUILD_JOBS = environment.number("WRONGCODE_BUILD_JOBS", len(os.sched_getaffinity(0)))

@@ -71,6 +71,15 @@ def test_without_a_working_sandbox_nothing_runs_unless_it_is_turned_off(home, be
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("name", ["WRONGCODE_HOME", "WRONGCODE_LLVM_REPO"])
+def test_a_setting_under_nobodys_home_is_named(empty_home, name):
+    empty_home.environment[name] = "~nobody-such"
+    done = empty_home.call("toolchain", "list")
+    assert done.returncode == 1
+    assert done.stderr == f"{name} is '~nobody-such', but ~nobody-such has no home folder.\n"
+
+
+@pytest.mark.once
 def test_the_migrations_match_the_models(home):
     assert home.call("makemigrations", "--check", "--dry-run").returncode == 0
 

@@ -75,6 +75,18 @@ def unpacking(size, dialect="linalg"):
     )
 
 
+def copy_between_views(shift):
+    return spelled(
+        f"%shift = arith.constant {shift} : index",
+        "%bytes = memref.alloc() : memref<32xi8>",
+        "%from = memref.view %bytes[%c0][] : memref<32xi8> to M<4>",
+        "%line = memref.view %bytes[%shift][] : memref<32xi8> to M<4>",
+        "linalg.fill ins(%i7 : i32) outs(%from : M<4>)",
+        "linalg.copy ins(%from : M<4>) outs(%line : M<4>)",
+        LAST,
+    )
+
+
 BY_TWO = "inner_dims_pos = [1] inner_tiles = [2]"
 LOWERED = {
     over_rows("pr", ADD): "[16, 25]",
@@ -162,6 +174,8 @@ TABLE = {
     over_rows("pp", ADD): "open: [16, 25]",
     over_rows("pp", "linalg.yield %i7 : i32"): "[7, 7]",
     copy_within(1): "open: 1",
+    copy_between_views(4): "open: 7",
+    copy_between_views(16): "7",
     spelled(
         LINE,
         generic(

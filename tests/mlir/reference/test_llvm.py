@@ -10,6 +10,7 @@ llvm.func @malloc(i64) -> !llvm.ptr
 llvm.func @cbrtf(f32) -> f32
 llvm.func @free(!llvm.ptr)
 llvm.func @printf(!llvm.ptr, ...) -> i32
+llvm.func @any(%first: i32, ...) { llvm.return }
 llvm.mlir.global internal constant @form("%03d %lu %.2f%% %c\0A\00")
 llvm.mlir.global internal @pair() : !llvm.struct<(i64, f64)> {
   %z = llvm.mlir.zero : !llvm.struct<(i64, f64)>
@@ -100,6 +101,9 @@ TABLE = {
     %f = llvm.mlir.constant(0.126 : f64) : f64
     %n = llvm.call @printf(%p, %c, %l, %f, %c) vararg(!llvm.func<i32 (ptr, ...)>)
       : ({P}, i32, i64, f64, i32) -> i32""": f"065 {2**64 - 1} 0.13% A",
+    """%c = arith.constant 1 : i32
+    llvm.call @any(%c, %c) vararg(!llvm.func<void (i32, ...)>)
+      : (i32, i32) -> ()""": "unsupported: .*takes a variable number of arguments.",
     """%c = arith.constant 1 : i32
     %r = builtin.unrealized_conversion_cast %c : i32 to f32
     vector.print %r : f32""": "unsupported: .*has no plain meaning.*",
