@@ -1,6 +1,6 @@
 """The structured ops. The generic form prints each one's body, so only its maps are given here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from workers.mlir.reference.affine_maps import AffineMap, parse_map
 from workers.mlir.reference.dialects.linalg.loops import Loops, is_indexed
@@ -145,7 +145,7 @@ def _named(op: Node) -> Loops:
         for letter, stride, dilation in zip(spatial, strides, dilations, strict=True)
     }
     zero_points: list[list[int | str]] = [[]] * (len(op.operand_types) - 3)
-    results = [
+    results: list[Sequence[int | str]] = [
         [windows.get(letter, loops[letter]) for letter in first],
         [loops[letter] for letter in second],
         *zero_points,
