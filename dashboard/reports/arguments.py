@@ -30,9 +30,13 @@ _TAKES_A_VALUE = {
     "debug-only",
     "mlir-print-ir-after",
     "mlir-print-ir-before",
+    "load",
+    "load-pass-plugin",
+    "load-dialect-plugin",
 }
+_PLUGIN = re.compile(r"load(?:-\w+-plugin)?")
 _REFUSED = (
-    (re.compile(r"load(?:-\w+-plugin)?"), "loads a plugin"),
+    (_PLUGIN, "loads a plugin"),
     (
         re.compile(
             r"[\w-]*(?:reproducer|-actions-to|-file|-filename|-dir|-path)|snapshot-op-locations"
@@ -81,6 +85,8 @@ def read_stage(arguments: Sequence[str], warn: Warn) -> tuple[Stage, Files]:
             pipelines.append(value)
         elif _SWITCH.fullmatch(word.lstrip("-")):
             switches.append(f"--{word.lstrip('-')}")
+        elif _PLUGIN.fullmatch(name):
+            warn(f"Dropped --{name}. A report cannot load a plugin: an admin sets it on a toolchain.")
         elif _DIAGNOSTIC.fullmatch(name):
             warn(f"Dropped --{name}, which only changes what mlir-opt shows.")
         else:
@@ -149,6 +155,32 @@ def read_runner(arguments: Sequence[str], warn: Warn) -> tuple[Runner, Files]:
             raise InputError(f"The runner's flag {word} {why}, and cannot be replayed.")
     runner = replace(runner, libraries=tuple(sorted(libraries)))
     return runner, Files(_one_input(inputs, "the runner"))
+
+
+def read_lli(arguments: Sequence[str], warn: Warn) -> tuple[Runner, Files]:
+    """Reads `lli` as the runner, which is the same JIT."""
+    words = deque(filter(None, arguments))
+    entry = "main"
+    libraries: set[str] = set()
+    inputs: list[str] = []
+    while words:
+        word = words.popleft()
+        name, has_value, value = word.lstrip("-").partition("=")
+        if not _is_flag(word):
+            inputs.append(word)
+            continue
+        if not has_value and words and name in ("dlopen", "load", "entry-function"):
+            value = words.popleft()
+        if name in ("dlopen", "load"):
+            libraries.update(_libraries(value, warn))
+        elif name == "entry-function" and re.fullmatch(r"[\w.][\w.$]*", value):
+            entry = value
+        elif re.fullmatch(r"O[0-3]|jit-kind.*", name + value):
+            warn(f"Dropped lli's {word}, which only changes how machine code is made.")
+        else:
+            raise InputError(f"lli's flag {word} is not understood, and cannot be replayed.")
+    runner = Runner(entry, "i32", None, tuple(sorted(libraries)), exit_status=True)
+    return runner, Files(_one_input(inputs, "lli"))
 
 
 def _libraries(path: str, warn: Warn) -> Sequence[str]:

@@ -1,8 +1,10 @@
 """What a report says about itself: title, issue, reporter, commit and release."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
+from dashboard.reports.outline import first_function
 from dashboard.reports.segments import Part, Segment
 from dashboard.reports.wording import sentences
 
@@ -39,6 +41,16 @@ def title(segments: Sequence[Segment], body: str) -> str:
             if len(sentence.split()) > 2 and not _SECTION.fullmatch(sentence):
                 return sentence.removesuffix(".")
     return ""
+
+
+def titles(title: str, programs: Sequence[str]) -> list[str]:
+    """Returns a title for each of a report's cases, which names its function or its number."""
+    if len(programs) == 1:
+        return [title]
+    names = [first_function(program) for program in programs]
+    uses = Counter(names)
+    marks = (f"@{name[:80]}" if name and uses[name] == 1 else n for n, name in enumerate(names, 1))
+    return [f"{title[: MAX_TITLE - 90]} ({mark})" for mark in marks]
 
 
 def issue(body: str) -> int | None:

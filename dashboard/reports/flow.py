@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from dashboard.domain.case import MAX_PASSES, Checks
 from dashboard.domain.errors import InputError
-from dashboard.domain.pipeline import Pipeline, Stage
+from dashboard.domain.pipeline import DRIVEN, OPT, Pipeline, Stage
 from dashboard.reports import lit
-from dashboard.reports.arguments import Warn, read_runner, read_stage
+from dashboard.reports.arguments import Warn, read_lli, read_runner, read_stage
 from dashboard.reports.shell import Command, Shell
 from dashboard.reports.text import CUT_IT_DOWN
 
@@ -19,6 +19,10 @@ MAX_COMMANDS = 5_000  # with loops and functions written out
 MAX_CHECKERS = 32
 _MAX_PROBLEMS = 100
 _OPT = re.compile(r"%?mlir-opt(?:-\d+)?(?:\.exe)?")
+_DOWNSTREAM = re.compile(r"%?([A-Za-z][\w.+-]{0,60}-opt)(?:-\d+)?(?:\.exe)?")
+_LLVM_TOOL = re.compile(r"%?(mlir-translate|lli)(?:-\d+)?(?:\.exe)?")
+_NOT_RUN = "The commands never give their result to mlir-runner."
+_TRANSLATED = "What mlir-translate writes can be replayed only if lli runs it."
 _RUNNER = re.compile(r"%?(?:mlir-(?:cpu-)?runner(?:-\d+)?(?:\.exe)?|mcr_aarch64_cmd)")
 _WRAPPERS = {"timeout", "gtimeout", "time", "env", "stdbuf", "nice", "command", "exec", "sudo"}
 _NOTED_WRAPPERS = {"valgrind", "setarch", "taskset"}
@@ -44,7 +48,7 @@ class Problem:
 
 @dataclass
 class Run:
-    """A pipeline that the commands carry through to the runner."""
+    """A pipeline that the commands carry through to the runner, or a driven one."""
 
     pipeline: Pipeline
     source: str  # the name of the file that it starts from
@@ -63,6 +67,7 @@ class _Stream:
     run: Run | None = None  # set once this is the runner's output
     spoiled: str = ""  # why what follows from it cannot be replayed
     commands: tuple[str, ...] = ()
+    position: int = 0  # of the last of its commands
 
 
 class Flow:
@@ -70,6 +75,7 @@ class Flow:
         self.report = report
         self.warn = warn
         self.runs: list[Run] = []
+        self.unrun: list[Run] = []  # passes whose result is only looked at, as driven pipelines
         self.problems: list[Problem] = []
         self.shown: dict[int, str] = {}  # the file that the statement at a position prints
         self.expected = ""  # text of the report's own that a script holds an output against
@@ -100,13 +106,15 @@ class Flow:
                 self._files[_name(command.writes)], stream = stream or _Stream(), None
 
     def finish(self) -> None:
+        meant_to_run = any(re.search(r"runner|\blli\b", p.command) for p in self.problems)
         for stream in self._unrun:
-            if self.runs:
-                self.warn(
-                    f"Dropped a command whose result is never run: {stream.commands[-1][:80]}"
-                )
+            if not stream.spoiled and (self.runs or not meant_to_run):
+                pipeline = Pipeline(stream.stages, DRIVEN)
+                self.unrun.append(Run(pipeline, stream.source, stream.program, stream.position))
+            elif self.runs:
+                self.warn(never_run(stream.commands[-1]))
             else:
-                message = stream.spoiled or "The commands never give their result to mlir-runner."
+                message = stream.spoiled or _NOT_RUN
                 self.problems.append(Problem(message, "\n".join(stream.commands)))
 
     def _follow(self, command: Command, piped: _Stream | None) -> _Stream | None:
@@ -115,9 +123,12 @@ class Flow:
         is_lookup = command.words[:2] == ["command", "-v"]
         if is_lookup or set(arguments) & {"--version", "-version", "--help", "-h"}:
             return None
-        if tool in ("mlir-opt", "mlir-runner"):
-            step = self._lower if tool == "mlir-opt" else self._run
-            return step(arguments, given, spoiled)
+        if tool.endswith("-opt") and _DOWNSTREAM.fullmatch(tool):
+            return self._lower(tool, arguments, given, spoiled)
+        if tool in ("mlir-runner", "lli"):
+            return self._run(tool, arguments, given, spoiled)
+        if tool == "mlir-translate" and "mlir-to-llvmir" in (w.lstrip("-") for w in arguments):
+            return self._translate(arguments, given)
         names = [word for word in arguments if not word.startswith("-")]
         if tool in ("cat", "tee", "cp", "mv", "echo", "printf"):
             return self._copy(tool, names, given)
@@ -143,7 +154,7 @@ class Flow:
             while len(words) > 1 and _WRAPPER_ARGUMENT.fullmatch(words[0]):
                 variables += re.findall(r"^(\w+)=", words.pop(0))
         tool = self._tool(_name(words[0]))
-        if tool in ("mlir-opt", "mlir-runner"):
+        if tool.endswith("-opt") or tool in ("mlir-runner", "lli"):
             if "LD_PRELOAD" in variables:
                 return tool, words[1:], "LD_PRELOAD loads a library, and cannot be replayed."
             for name in sorted(
@@ -159,13 +170,19 @@ class Flow:
             if re.fullmatch(rf"\$(?:\w+_)?{hint}", name, re.IGNORECASE):
                 self.warn(f"The report never sets {name}. Guessed that it is {tool}.")
                 return tool
+        if known := _DOWNSTREAM.fullmatch(name) or _LLVM_TOOL.fullmatch(name):
+            return known[1]
         return "FileCheck" if re.fullmatch(r"(?i)\$?filecheck(?:-\d+)?", name) else name
 
-    def _lower(self, arguments: list[str], given: _Stream | None, spoiled: str) -> _Stream | None:
+    def _lower(
+        self, tool: str, arguments: list[str], given: _Stream | None, spoiled: str
+    ) -> _Stream | None:
+        if tool != OPT:
+            self.warn(f"It runs only on a toolchain to which an admin has given {tool}.")
         try:
             stage, files = read_stage(arguments, self.warn)
-            stream = self._input(files.reads, given, "mlir-opt")
-            stream = replace(stream, stages=(*stream.stages, stage))
+            stream = self._input(files.reads, given, tool)
+            stream = replace(stream, stages=(*stream.stages, replace(stage, tool=tool)))
             spoiled = "A program's output is used as IR." if stream.run else spoiled
             writes = files.writes
         except InputError as error:
@@ -177,20 +194,34 @@ class Flow:
         ):
             too_long = f"A pipeline may have {MAX_STAGES} stages and {MAX_PASSES} passes at most."
             stream, spoiled = replace(stream, stages=()), too_long
-        stream = self._carried(stream, spoiled)
+        return self._written(self._carried(stream, spoiled), writes)
+
+    def _translate(self, arguments: list[str], given: _Stream | None) -> _Stream | None:
+        output = _output_of(arguments)
+        names = [word for word in arguments if not word.startswith("-") and word != output]
+        stream = self._input("".join(names[:1]), given, "mlir-translate")
+        return self._written(self._carried(stream, _TRANSLATED), output)
+
+    def _written(self, stream: _Stream, writes: str) -> _Stream | None:
         self._unrun.append(stream)
         if writes and writes != "-":
             self._files[_name(writes)] = stream
             return None
         return stream
 
-    def _run(self, arguments: list[str], given: _Stream | None, spoiled: str) -> _Stream:
+    def _run(self, tool: str, arguments: list[str], given: _Stream | None, spoiled: str) -> _Stream:
         try:
-            runner, files = read_runner(arguments, self.warn)
+            runner, files = (read_lli if tool == "lli" else read_runner)(arguments, self.warn)
         except InputError as error:
             stream = self._any_input(arguments, given) or _Stream()
+            stream = _untranslated(stream)
             return self._problem(stream.spoiled or str(error), stream)
-        stream = self._carried(self._input(files.reads, given, "the runner"), spoiled)
+        stream = self._input(files.reads, given, "the runner")
+        if tool == "lli":
+            if not stream.spoiled:
+                spoiled = "lli runs LLVM IR that no mlir-translate in the report writes."
+            stream = _untranslated(stream)
+        stream = self._carried(stream, spoiled)
         if stream.spoiled:
             return self._problem(stream.spoiled, stream)
         run = Run(Pipeline(stream.stages, runner), stream.source, stream.program, self._position)
@@ -285,7 +316,8 @@ class Flow:
 
     def _carried(self, stream: _Stream, spoiled: str) -> _Stream:
         commands = tuple(dict.fromkeys((*stream.commands[-MAX_STAGES:], self._text)))
-        return replace(stream, spoiled=stream.spoiled or spoiled, commands=commands)
+        spoiled = stream.spoiled or spoiled
+        return replace(stream, spoiled=spoiled, commands=commands, position=self._position)
 
     def _problem(self, message: str, stream: _Stream) -> _Stream:
         stream = self._carried(stream, message)
@@ -299,6 +331,14 @@ class Flow:
         if len(self.problems) < _MAX_PROBLEMS:
             self.problems.append(Problem(stream.spoiled, command))
         return replace(stream, run=None)
+
+
+def never_run(command: str) -> str:
+    return f"Dropped a command whose result is never run: {command[:80]}"
+
+
+def _untranslated(stream: _Stream) -> _Stream:
+    return replace(stream, spoiled="") if stream.spoiled == _TRANSLATED else stream
 
 
 def _name(path: str) -> str:

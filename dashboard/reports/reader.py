@@ -1,17 +1,18 @@
 """A report's text -> what was understood of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.reports import facts, wording
 from dashboard.reports.arguments import Warn
-from dashboard.reports.flow import Flow, Problem, Run
+from dashboard.reports.episodes import MAX_PROGRAMS, Episode, episodes
+from dashboard.reports.flow import Flow, Problem, Run, never_run
+from dashboard.reports.listings import cut_apart
 from dashboard.reports.mail import Letter, unwrap
-from dashboard.reports.programs import choose_program
 from dashboard.reports.segments import Part, Segment, segments
-from dashboard.reports.sides import SideReader
+from dashboard.reports.understanding import MAX_CASES, Understood, understand
 from dashboard.reports.text import CUT_IT_DOWN, MAX_BYTES, TOO_LARGE, clean, identity
 
 MAX_SEGMENTS = 5_000
@@ -30,75 +31,111 @@ class Reading:
     warnings: tuple[str, ...] = ()  # what was dropped or guessed
     problems: tuple[Problem, ...] = ()  # with any of these, the case is a draft
     identity: str = ""  # equal for two savings of one report
+    part: str = ""  # tells a report's later cases from its first, and from each other
 
 
 def read_report(data: bytes) -> Reading:
-    if len(data) > MAX_BYTES:
-        raise InputError(TOO_LARGE)
-    return read_letter(unwrap(data))
+    """Returns a report's first case. Most have no other."""
+    return read_all(data)[0]
 
 
 def read_letter(letter: Letter) -> Reading:
+    return read_all_in(letter)[0]
+
+
+def read_all(data: bytes) -> list[Reading]:
+    """Returns a case for each program in a report, and for each chunk of a split one."""
+    if len(data) > MAX_BYTES:
+        raise InputError(TOO_LARGE)
+    return read_all_in(unwrap(data))
+
+
+def read_all_in(letter: Letter) -> list[Reading]:
     body = clean(letter.body)
     if not body.strip():
         raise InputError("The report is empty.")
-    warnings: dict[str, None] = {}
-    warn: Warn = warnings.setdefault
-    parts = _segments(body)
-    flow = _flow(parts, body, warn)
-    problems = list(flow.problems)
-
-    try:
-        program = choose_program(parts, flow, warn)
-    except InputError as error:
-        problems.append(Problem(str(error)))
-        program = next((part.text + "\n" for part in parts if part.part is Part.PROGRAM), "")
-    reader = SideReader(parts, flow.runs, warn)
-    try:
-        reader.add_variations()
-    except InputError as error:
-        problems.append(Problem(str(error)))
-    sides, expected = reader.read(flow.expected.strip())
-
-    if not program and not sides and not problems:
-        raise InputError("Found no MLIR program and no mlir-opt command in the report.")
-    if not program:
-        problems.append(Problem("Found no MLIR program. Is it in an attachment or behind a link?"))
-    if not sides and not flow.problems:
-        problems.append(Problem("Found no command that lowers and runs the program."))
-
+    parts, flow, warnings = _followed(body)
     prose = "\n".join(part.text for part in parts if part.part in (Part.PROSE, Part.PRINTED))
     title = " ".join((letter.title or facts.title(parts, body)).split())
-    varies = wording.says_it_varies(f"{title}\n{prose}") or any(len(s.reported) > 1 for s in sides)
-    return Reading(
+    found = _understood(episodes(parts, flow), flow, title)
+    if not any(each.case.program or each.case.sides or each.is_broken for each in found):
+        raise InputError("Found no MLIR program and no mlir-opt command in the report.")
+    report = Reading(
         title=title[: facts.MAX_TITLE] or "Untitled report",
-        case=CaseData(program, sides, expected, varies=varies),
+        case=found[0].case,
         issue=letter.issue or facts.issue(body),
         reporter=(letter.reporter or facts.reporter(body))[:100],
         commit=facts.commit(prose),
         release=facts.release(prose),
-        warnings=tuple(warnings)[:MAX_NOTES],
-        problems=tuple(dict.fromkeys(problems))[:MAX_NOTES],
         identity=identity(body),
     )
+    varies = wording.says_it_varies(f"{title}\n{prose}")
+    titles = facts.titles(report.title, [each.case.program for each in found])
+    return [
+        replace(
+            report,
+            title=titles[at],
+            case=replace(each.case, varies=varies or each.case.varies),
+            warnings=tuple(dict.fromkeys((*warnings, *each.warnings)))[:MAX_NOTES],
+            problems=tuple(dict.fromkeys(each.problems))[:MAX_NOTES],
+            part=_part(each.case) if at else "",
+        )
+        for at, each in enumerate(found)
+    ]
 
 
-def read_pipeline(text: str, warn: Warn) -> Run:
+def read_pipeline(text: str, warn: Warn, may_be_driven: bool = False) -> Run:
     """Returns the one pipeline in commands that a person typed into a form."""
     body = clean(text)
     flow = _flow(_segments(f"#!/bin/sh\n{body}"), body, warn)
     if flow.problems:
         raise InputError(flow.problems[0].message)
-    if len(flow.runs) != 1:
-        raise InputError(f"Give one pipeline, ending in mlir-runner. This has {len(flow.runs)}.")
-    return flow.runs[0]
+    runs = flow.runs or flow.unrun
+    if len(runs) != 1:
+        raise InputError(f"Give one pipeline. This has {len(runs)}.")
+    if not flow.runs and not may_be_driven:
+        raise InputError("The commands never give their result to mlir-runner.")
+    for run in flow.unrun if flow.runs else ():
+        warn(never_run(run.pipeline.command()))
+    return runs[0]
+
+
+def _followed(body: str) -> tuple[list[Segment], Flow, dict[str, None]]:
+    warnings: dict[str, None] = {}
+    parts = _segments(body)
+    flow = _flow(parts, body, warnings.setdefault)
+    # A program that is run is never cut: what it prints is the evidence.
+    if not flow.runs and (cut := _limited(cut_apart(parts))) != parts:
+        parts, warnings = cut, {}
+        flow = _flow(parts, body, warnings.setdefault)
+    return parts, flow, warnings
+
+
+def _understood(found: Sequence[Episode], flow: Flow, title: str) -> list[Understood]:
+    if len(found) > MAX_PROGRAMS:
+        raise InputError(f"The report has over {MAX_PROGRAMS} programs. {CUT_IT_DOWN}")
+    cases: dict[str, Understood] = {}
+    for episode in found:
+        for each in understand(episode, flow, title, is_alone=len(found) == 1):
+            cases.setdefault(_part(each.case), each)
+        if len(cases) > MAX_CASES:
+            raise InputError(f"The report has over {MAX_CASES} chunks. {CUT_IT_DOWN}")
+    return list(cases.values())
+
+
+def _part(case: CaseData) -> str:
+    return identity(" ".join((case.program, *(each.digest for each in case.pipelines))))
 
 
 def _segments(body: str) -> list[Segment]:
-    """Cuts a report up, and stops as soon as it is past a limit."""
+    return _limited(segments(body))
+
+
+def _limited(found: Iterable[Segment]) -> list[Segment]:
+    """Takes a report's segments, and stops as soon as it is past a limit."""
     parts: list[Segment] = []
     command_text = 0
-    for part in segments(body):
+    for part in found:
         parts.append(part)
         command_text += len(part.text) if part.part is Part.COMMANDS else 0
         if len(parts) > MAX_SEGMENTS:

@@ -19,6 +19,8 @@ _TYPOGRAPHY = str.maketrans(
 )
 # lit, and some reporters, leave a pipeline's brackets unquoted.
 _BARE_PIPELINE = re.compile(r"(\s--?pass-pipeline[= ])([\w.]++\((?:[^\s{'\"]|\{[^{}']*+\})*+)")
+# The grammar breaks a word at its second variable, unless the names are in braces.
+_BARE_VARIABLE = re.compile(r"'[^']*'|\\.|\$([A-Za-z_]\w*)")
 _PLACEHOLDER = re.compile(r"(?<=\s)<[A-Za-z][\w -]{0,60}>(?=\s|$)")
 _PLACEHOLDER_PATH = re.compile(r"<([A-Za-z][\w-]{0,60})>(?=/)")
 
@@ -51,6 +53,7 @@ class Shell:
         text = _PLACEHOLDER_PATH.sub(r"\1", text.translate(_TYPOGRAPHY))
         if placeholder := _PLACEHOLDER.search(text):
             raise InputError(f"{placeholder[0]} stands for something that the report leaves out.")
+        text = _BARE_VARIABLE.sub(lambda name: f"${{{name[1]}}}" if name[1] else name[0], text)
         root = _parse(text)
         if root.has_error:
             root = _parse(_BARE_PIPELINE.sub(r"\1'\2'", text))

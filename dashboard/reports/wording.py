@@ -10,28 +10,29 @@ from dashboard.domain.pipeline import Pipeline
 MAX_SENTENCE = 600
 
 
-def _words(pattern: str) -> re.Pattern[str]:
+def words(pattern: str) -> re.Pattern[str]:
+    """Compiles a pattern that matches whole words, in any case."""
     return re.compile(rf"(?<![\w-])(?:{pattern})(?![\w-])", re.IGNORECASE)
 
 
-_WRONG = _words(
+_WRONG = words(
     r"incorrect(?:ly)?|wrong(?:ly)?|bad|buggy|garbage|miscompil\w+|broken|actual|unexpected"
     r"|failing|(?:not|isn't) (?:correct|right|expected)"
 )
-_RIGHT = _words(
+_RIGHT = words(
     r"correct(?:ly)?|(?:is|the|looks|seems) right|^\W*right|expected|as it (?:should|must|does)"
     r"|good|reference|fine|passing"
 )
-_EXPECTATION = _words(
+_EXPECTATION = words(
     r"(?<!as )(?<!the )expect(?:ed|s)?|the expected (?:output|result|value|answer)(?: is|:)"
     r"|(?<!as it )(?:should|must|ought to) (?:be|print|give|return|output|produce)"
     r"|from$|instead of|rather than|(?:correct|right) (?:output|result|answer|value)(?: is| would be|:)"
 )
-_NOT_EXPECTED = _words(
+_NOT_EXPECTED = words(
     r"(?:not|\w+n't|instead of|differ\w* (?:from|than|to))(?: \w+){0,3} expect(?:ed)?"
 )
-_OBSERVATION = _words(r"actual(?:ly)?|but|however|instead(?! of)|got|get|observed|while|whereas")
-_VARIES = _words(
+_OBSERVATION = words(r"actual(?:ly)?|but|however|instead(?! of)|got|get|observed|while|whereas")
+_VARIES = words(
     r"non-?determinis\w+|flak(?:y|iness)|var(?:y|ies|ying)|random(?:ly)?|garbage|intermittent(?:ly)?"
     r"|sometimes|unstable|not (?:repeatable|reproducible|deterministic|stable)|multiple times"
     r"|(?:across|between) (?:runs|executions)|run to run"
@@ -39,13 +40,13 @@ _VARIES = _words(
 )
 _WITHOUT = r"without|w/o|no|remov\w+|dropp\w+|omitt\w+|disabl\w+"
 _WITH = r"with|add(?:ing|ed)?|insert\w*|using|enabl\w+|after"
-_PRESENCE = _words(rf"(?P<without>{_WITHOUT})|{_WITH}")
+_PRESENCE = words(rf"(?P<without>{_WITHOUT})|{_WITH}")
 _ANY_PASS = re.compile(
     r"\W*(?:(?:the|these|those|this|that|any|\w+) )?(?:it|them|pass|flag|opt)|\W*$", re.I
 )
 _ORDINALS = {"first": 0, "former": 0, "second": 1, "third": 2, "latter": -1, "last": -1}
 _ORDINAL = "|".join(_ORDINALS)
-_BY_ORDINAL = _words(
+_BY_ORDINAL = words(
     rf"(?:believe|trust|expect) the (?P<trusted>{_ORDINAL})"
     rf"|the (?P<ordinal>{_ORDINAL})(?: (?:one|output|result|answer|run|command|pipeline|value))?"
     r" (?:(?:is|looks|seems|should be)(?: the| to be)? )?"
@@ -94,8 +95,8 @@ def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:
     for presence in _PRESENCE.finditer(label):
         wanted = not presence["without"]
         following = label[presence.end() :]
-        words = set(re.findall(r"[a-z][\w-]*", _PRESENCE.split(following.lower())[0]))
-        named = {word for word in words if any(word in each for each in names)}
+        said = set(re.findall(r"[a-z][\w-]*", _PRESENCE.split(following.lower())[0]))
+        named = {word for word in said if any(word in each for each in names)}
         having = [named <= each for each in names]
         if having.count(wanted) == 1:
             meant.add(having.index(wanted))

@@ -1,0 +1,141 @@
+"""Divides a report among its programs, so that each bug that it shows becomes a case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from dashboard.reports import outline
+from dashboard.reports.flow import Flow, Problem, Run
+from dashboard.reports.listings import Listing, listings
+from dashboard.reports.segments import Part, Segment
+
+MAX_PROGRAMS = 20
+_NOTHING = Segment(Part.PROSE, "")
+
+
+@dataclass
+class Episode:
+    """One program, with all that the report says about it."""
+
+    source: Listing | None = None
+    written: str = ""  # the program, where the commands themselves write it
+    segments: list[Segment] = field(default_factory=list)  # those of other programs are blank
+    runs: list[Run] = field(default_factory=list)
+    unrun: list[Run] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    is_borrowing: bool = False  # it has another program's commands
+
+
+def episodes(segments: Sequence[Segment], flow: Flow) -> list[Episode]:
+    commands = sorted([*flow.runs, *flow.unrun], key=lambda run: run.position)
+    written = dict.fromkeys(run.program for run in commands if run.program)
+    found = [Episode(written=text) for text in written]
+    if not written or not all(run.program for run in commands):
+        found += map(Episode, _sources(listings(segments), flow))
+    if len(found) <= 1:
+        source = found[0].source if found else None
+        return [Episode(source, "", list(segments), flow.runs, flow.unrun, list(flow.problems))]
+
+    found = found[: MAX_PROGRAMS + 1]
+    owners = {e.source.position: {at} for at, e in enumerate(found) if e.source}
+    for run in commands:
+        at = _owner(run, found, commands)
+        (found[at].unrun if run.pipeline.runner.driven else found[at].runs).append(run)
+        owners.setdefault(run.position, set()).add(at)
+    _share_segments(segments, owners, found)
+    for episode in found:
+        texts = {s.text for s in episode.segments if s.part is Part.COMMANDS}
+        episode.problems = [p for p in flow.problems if any(map(p.command.endswith, texts))]
+    owned = {problem for episode in found for problem in episode.problems}
+    found[0].problems += [problem for problem in flow.problems if problem not in owned]
+    _lend_commands(found)
+    return found
+
+
+def _sources(shown: Sequence[Listing], flow: Flow) -> list[Listing]:
+    """Returns the listings that are programs, and not what became of one."""
+    entries = {run.pipeline.runner.entry for run in flow.runs}
+    whole = [each for each in shown if each.is_whole or each.is_lit_test]
+    whole = [each for each in whole if each.functions & entries] or whole
+    if not whole:
+        return []
+    read = {run.source for run in (*flow.runs, *flow.unrun)}
+    first = whole[0]
+    if first.is_called_output or first.is_wished_for:
+        inputs = (e for e in whole if e.is_called_input and e.functions & first.functions)
+        first = next(inputs, first)
+    sources = [first]
+    for each in whole:
+        if each.position > first.position and _is_new(each, sources, read, bool(flow.runs)):
+            sources.append(each)
+    return sources
+
+
+def _is_new(listing: Listing, sources: Sequence[Listing], read: set[str], runs: bool) -> bool:
+    if listing.dump or any(listing.text.split() == each.text.split() for each in sources):
+        return False
+    if listing.is_lit_test or (listing.files & read) - {f for s in sources for f in s.files}:
+        return True
+    if listing.is_called_another:
+        return True
+    if listing.is_called_output or listing.is_wished_for or listing.files - read:
+        return False
+    if listing.is_called_input or listing.files:
+        # "Before the pass", of a program that was lowered up to there, is one more dump.
+        return not (runs and outline.looks_printed(listing.text) and not listing.files)
+    return not any(listing.functions & each.functions for each in sources)
+
+
+def _owner(run: Run, found: Sequence[Episode], commands: Sequence[Run]) -> int:
+    if run.program:
+        return next((at for at, e in enumerate(found) if e.written == run.program), 0)
+    shown = {at: e.source for at, e in enumerate(found) if e.source}
+    places = {at: each.position for at, each in shown.items() if run.source in each.files}
+    places = places or {at: each.position for at, each in shown.items()}
+    before = [at for at in places if places[at] < run.position]
+    after = [at for at in places if places[at] > run.position]
+    everywhere = [each.position for each in shown.values()] or [0]
+    commands_lead = (
+        commands[0].position < everywhere[0] and commands[-1].position < everywhere[-1]
+    )
+    return (after[:1] if commands_lead and after else before[-1:] or after[:1] or [0])[0]
+
+
+def _share_segments(
+    segments: Sequence[Segment], owners: dict[int, set[int]], found: Sequence[Episode]
+) -> None:
+    """Gives each segment to the program, or the command's program, that comes before it."""
+    current: set[int] = set()
+    waiting: set[int] = set()  # those whose commands have had no output yet
+    has_printed = False
+    for position, segment in enumerate(segments):
+        if position in owners:
+            current = owners[position]
+            goes_on = segment.part is Part.COMMANDS and not has_printed
+            waiting = (waiting if goes_on else set()) | (
+                current if segment.part is Part.COMMANDS else set()
+            )
+            has_printed = False
+        mine = current or {0}
+        if segment.part is Part.PROSE:
+            mine = current | owners.get(position + 1, set()) if current else {*range(len(found))}
+        elif position not in owners and segment.part is not Part.COMMANDS:
+            has_printed = True
+            mine = mine if len(waiting) <= 1 else set()  # it cannot be told whose it is
+        for at, episode in enumerate(found):
+            episode.segments.append(segment if at in mine else _NOTHING)
+
+
+def _lend_commands(found: Sequence[Episode]) -> None:
+    """Gives a program that has no commands those of its neighbour: "this one fails too"."""
+    lenders = [episode for episode in found if episode.runs or episode.unrun]
+    lender = lenders[0] if lenders else None
+    for episode in found:
+        if episode.runs or episode.unrun:
+            lender = episode
+        elif lender and not episode.problems and episode.source:
+            at = episode.source.position
+            episode.runs, episode.unrun = (
+                [Run(run.pipeline, "", "", at) for run in runs]
+                for runs in (lender.runs, lender.unrun)
+            )
+            episode.is_borrowing = True

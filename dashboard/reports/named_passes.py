@@ -1,0 +1,137 @@
+"""The passes of a report that has no command: in IR dumps' headers, in lists, or only in words."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice, pairwise
+
+from dashboard.domain.case import MAX_PASSES, MAX_PIPELINES
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Pass, Stage
+from dashboard.reports.arguments import Warn, check_pass, read_stage
+from dashboard.reports.known_passes import KNOWN_PASSES
+from dashboard.reports.listings import Dump, Listing
+from dashboard.reports.segments import Part, Segment
+
+MAX_MENTIONS = 200
+MAX_PROSE = 20_000  # characters, in which a pass's name is looked for
+_FLAG = r"""(?:--?|[–—])[a-z][\w-]*+(?:=(?:"[^"]{0,4000}"|'[^']{0,4000}'|[^\s`]*[\w)}]))?"""
+_FLAGS = re.compile(rf"(?<![^\s`(\"']){_FLAG}(?:(?:` `|[ \\]*+\n? *+)(?<=[\s`]){_FLAG})*+")
+_OTHER_NAMES = {
+    **dict.fromkeys(
+        ("canonicalizer", "canonicalization", "canonicalisation", "canonicalizing"), "canonicalize"
+    ),
+    **dict.fromkeys(("canonicalizes", "canonicalized", "canonicalizations"), "canonicalize"),
+    "inliner": "inline",
+    "licm": "loop-invariant-code-motion",
+    "oneshotbufferization": "one-shot-bufferize",
+}
+# Without hyphens, so that RemoveDeadValues and "affine loop fusion" are found too.
+_BY_LETTERS = {name.replace("-", ""): name for name in KNOWN_PASSES} | _OTHER_NAMES
+_LONGEST_NAME = 7  # words
+
+
+def is_known(step: Pass) -> bool:
+    return step.name in KNOWN_PASSES or re.match(r"inline$|test-|convert-", step.name) is not None
+
+
+def of_dumps(dumps: Sequence[Dump], starts_before: bool) -> tuple[Pass, ...]:
+    """Returns the passes that ran from the program to the last dump.
+
+    The program is the first dump, unless it is known from before them all.
+    """
+    ran = [dumps[0]] if starts_before or not dumps[0].is_after else []
+    for before, dump in pairwise(dumps):
+        is_second_half = dump.is_after and not before.is_after and _pass(before) == _pass(dump)
+        if not is_second_half and (dump.is_after or dump is not dumps[-1]):
+            ran.append(dump)
+    return tuple(map(_pass, ran))
+
+
+def _pass(dump: Dump) -> Pass:
+    named = re.search(r"(?:\(|: )([a-z][\w-]*)(?:\{(.*)\})?(?:\)|\s|$)", dump.about)
+    if named:
+        step = Pass(named[1], " ".join((named[2] or "").split()))
+    elif found := names_in(dump.about.partition(" ")[0]):
+        step = Pass(found[0])
+    else:
+        raise InputError(f"Cannot tell which pass “IR Dump … {dump.about[:60]}” is about.")
+    check_pass(step)
+    return step
+
+
+def names_in(text: str) -> list[str]:
+    """Returns the known passes that a text names, however it spells them."""
+    found: dict[str, None] = {}
+    for phrase in re.split(r"[^\w -]+", text[:MAX_PROSE].lower()):
+        words = phrase.split()
+        while words:
+            for length in range(min(_LONGEST_NAME, len(words)), 0, -1):
+                letters = "".join(words[:length]).replace("-", "").removesuffix("pass")
+                if letters in _BY_LETTERS:
+                    found[_BY_LETTERS[letters]] = None
+                    break
+            del words[:length]
+    return list(found)
+
+
+def in_words(
+    segments: Sequence[Segment], title: str, program: str, warn: Warn
+) -> list[tuple[int, Stage]]:
+    """Returns each list of passes that the words give, with its place.
+
+    Flags count for more than names, and the title for more than the rest.
+    """
+    said = [(at, s.text) for at, s in enumerate(segments) if s.part in (Part.PROSE, Part.PRINTED)]
+    mentions: dict[Stage, int] = {}
+    for at, stage in islice(_flag_lists([*said, (0, title)]), MAX_MENTIONS):
+        mentions.setdefault(stage, at)
+    stages = [s for s in mentions if not any(_is_part_of(s, other) for other in mentions)]
+    if len(stages) > 1 and all(len(stage.passes) > 1 for stage in stages):
+        warn("The report has no command. Made a pipeline of each list of passes.")
+        return [(mentions[stage], stage) for stage in stages[: MAX_PIPELINES - 1]]
+    if not stages and "@__transform_main" in program:
+        stages = [Stage((Pass("transform-interpreter"),))]
+    in_title = names_in(title)
+    if len(stages) > 1:
+        stages = [s for s in stages if {step.name for step in s.passes} & {*in_title}] or stages
+    prose = "\n".join(text for at, text in said if segments[at].part is Part.PROSE)
+    stages = stages or [Stage((Pass(name),)) for name in in_title or names_in(prose)]
+    if len(stages) > 1:
+        names = ", ".join(dict.fromkeys(step.name for stage in stages[:4] for step in stage.passes))
+        raise InputError(f"The report has no command, and names several passes: {names[:200]}.")
+    for stage in stages:
+        warn(f"The report has no command. Guessed {shlex.join(stage.arguments)[:200]}.")
+    return [(mentions.get(stage, 0), stage) for stage in stages]
+
+
+def _flag_lists(texts: Sequence[tuple[int, str]]) -> Iterator[tuple[int, Stage]]:
+    found = ((at, flags[0]) for at, text in texts for flags in _FLAGS.finditer(text))
+    for at, flags in islice(found, MAX_MENTIONS * 10):
+        with suppress(ValueError, InputError):
+            words = shlex.split(re.sub(r"[`\\]", "", re.sub("[–—]", "--", flags[:65_536])))
+            stage, _ = read_stage(words, lambda _: None)
+            if any(map(is_known, stage.passes)) and len(stage.passes) <= MAX_PASSES:
+                yield at, stage
+
+
+def _is_part_of(stage: Stage, other: Stage) -> bool:
+    """Says whether words such as "`--cse` is to blame" only point into a fuller list."""
+    mine, theirs = ([step.name for step in each.passes] for each in (stage, other))
+    if mine == theirs:
+        return len(str(stage)) < len(str(other)) and not any(step.options for step in stage.passes)
+    return set(mine) <= set(theirs) and len(mine) < len(theirs) and not lowers(stage.passes)
+
+
+def lowers(passes: Sequence[Pass]) -> bool:
+    """Says whether the passes end in the LLVM dialect, so that a runner could take the result."""
+    last_steps = {"convert-func-to-llvm", "convert-to-llvm", "test-lower-to-llvm", "sparsifier"}
+    return any(step.name in last_steps for step in passes)
+
+
+def named_by(listing: Listing) -> list[str]:
+    """Returns the passes that a listing is said to come after."""
+    with suppress(InputError):
+        return [_pass(listing.dump).name] if listing.dump else names_in(listing.label)
+    return []

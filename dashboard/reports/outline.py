@@ -1,0 +1,99 @@
+"""What can be told of a program without parsing it: its functions, its entry and its chunks."""
+
+import re
+from dataclasses import replace
+
+from dashboard.domain.pipeline import Runner
+from dashboard.reports.arguments import Warn
+
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|//.*')
+_FUNCTION = re.compile(
+    r'\bfunc +(?:\w+ +){0,2}@"?([\w$.-]+)'
+    r'|function_type = [^\n]{0,2000}?sym_name = "([^"\n]{1,200})"'
+)
+_BODY_ENDS = re.compile(r"(?<![%@\w])(?:return|cf\.br|llvm\.br)\b")
+_LEAVES_OUT = re.compile(r"(?:^|\s)\[?(?:\.\.\.|…)\]?(?:\s|$)")
+_WITHOUT_ARGUMENTS = re.compile(
+    r"\bfunc +(?:public +)?@([\w$.]+)\(\) *+(?:-> *+\(?(\w+)\)? *+)?(?:attributes *+)?\{"
+)
+_PRINTS = re.compile(r"vector\.print|call @print")
+_SPLIT = re.compile(r"^[ \t]*// -----(?!//).*\n?", re.MULTILINE)
+_EXPECTS_AN_ERROR = re.compile(r"//[ \t]*expected-error")
+_RESULT_TYPES = {"": "void", "i32": "i32", "i64": "i64", "f32": "f32"}
+
+
+def code_of(text: str) -> str:
+    """Returns the text without its comments."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[0] if found[0][0] == '"' else "", text)
+
+
+def depth_change(line: str) -> int:
+    code = _STRING_OR_COMMENT.sub("", line)
+    return sum(map(code.count, "({[")) - sum(map(code.count, ")}]"))
+
+
+def functions(text: str) -> frozenset[str]:
+    """Returns the names of the functions that are defined or declared."""
+    return frozenset(found[1] or found[2] for found in _FUNCTION.finditer(code_of(text)))
+
+
+def first_function(text: str) -> str:
+    """Returns the name of the first function that is not private."""
+    public = (f for f in _FUNCTION.finditer(code_of(text)) if "func private " not in f[0])
+    return next((found[1] or found[2] for found in public), "")
+
+
+def has_function(text: str) -> bool:
+    """Says whether a function has a body, so that there is something to call."""
+    code = code_of(text)
+    return bool(_FUNCTION.search(code) and _BODY_ENDS.search(code))
+
+
+def is_whole(text: str) -> bool:
+    """Says whether this could be a program, and not an excerpt of one."""
+    code = _STRING_OR_COMMENT.sub("", text)
+    return has_function(text) and code.count("{") == code.count("}") and not _LEAVES_OUT.search(code)
+
+
+def looks_printed(text: str) -> bool:
+    """Says whether every value has a name such as `mlir-opt` gives."""
+    names = re.findall(r"%([A-Za-z_]\w*)", code_of(text))
+    return all(map(re.compile(r"(?:arg|c-?)\d.*|c|cst.*|alloca?(?:_\d+)?").fullmatch, names[:3]))
+
+
+def expects_an_error(text: str) -> bool:
+    return _EXPECTS_AN_ERROR.search(text) is not None
+
+
+def chunks(program: str) -> list[str]:
+    """Returns the programs that `--split-input-file` makes of one."""
+    return [chunk.strip("\n") + "\n" for chunk in _SPLIT.split(program)]
+
+
+def entry(program: str) -> Runner | None:
+    """Returns how to run `@main`, or else the only function that can stand for it."""
+    code = code_of(program)
+    found = _WITHOUT_ARGUMENTS.findall(code)
+    called = set(re.findall(r"call @([\w$.]+)", code))
+    uncalled = [f for f in found if f[0] == "main"] or [f for f in found if f[0] not in called]
+    if len(uncalled) != 1 or uncalled[0][1] not in _RESULT_TYPES:
+        return None
+    name, result = uncalled[0]
+    return Runner(name, _RESULT_TYPES[result])
+
+
+def prints(program: str) -> bool:
+    return _PRINTS.search(code_of(program)) is not None
+
+
+def fitted(runner: Runner, program: str, warn: Warn) -> Runner:
+    """Fills in what a command leaves to the program: an entry but `main`, and `lli`'s result."""
+    if runner.driven or runner.entry != "main" or not (found := entry(program)):
+        return runner
+    if runner.exit_status:
+        is_void = (found.entry, found.result_type) == ("main", "void")
+        return replace(runner, result_type="void") if is_void else runner
+    if "main" in functions(program):
+        return runner
+    warn(f"The program has no @main. Guessed that its entry is @{found.entry}.")
+    return replace(runner, entry=found.entry, result_type=found.result_type)
