@@ -73,6 +73,11 @@ def issue_state(number: int, etag: str) -> tuple[str, str] | None:
     return str(_json(response).get("state", ""))[:10], response.headers.get("etag", "")
 
 
+def pull_request_title(number: int) -> str:
+    response = _get(f"{settings.GITHUB_API}/repos/{settings.GITHUB_REPO}/pulls/{number}")
+    return str(_json(response).get("title") or "")
+
+
 def search_issues(query: str) -> Iterator[Issue]:
     """Yields the issues that a search finds, the newest first.
 

@@ -86,7 +86,9 @@ def read_stage(arguments: Sequence[str], warn: Warn) -> tuple[Stage, Files]:
         elif _SWITCH.fullmatch(word.lstrip("-")):
             switches.append(f"--{word.lstrip('-')}")
         elif _PLUGIN.fullmatch(name):
-            warn(f"Dropped --{name}. A report cannot load a plugin: an admin sets it on a toolchain.")
+            warn(
+                f"Dropped --{name}. A report cannot load a plugin: an admin sets it on a toolchain."
+            )
         elif _DIAGNOSTIC.fullmatch(name):
             warn(f"Dropped --{name}, which only changes what mlir-opt shows.")
         else:
@@ -160,7 +162,7 @@ def read_runner(arguments: Sequence[str], warn: Warn) -> tuple[Runner, Files]:
 def read_lli(arguments: Sequence[str], warn: Warn) -> tuple[Runner, Files]:
     """Reads `lli` as the runner, which is the same JIT."""
     words = deque(filter(None, arguments))
-    entry = "main"
+    entry, level = "main", None
     libraries: set[str] = set()
     inputs: list[str] = []
     while words:
@@ -175,11 +177,13 @@ def read_lli(arguments: Sequence[str], warn: Warn) -> tuple[Runner, Files]:
             libraries.update(_libraries(value, warn))
         elif name == "entry-function" and re.fullmatch(r"[\w.][\w.$]*", value):
             entry = value
-        elif re.fullmatch(r"O[0-3]|jit-kind.*", name + value):
-            warn(f"Dropped lli's {word}, which only changes how machine code is made.")
+        elif re.fullmatch(r"O[0-3]", name + value):
+            level = int((name + value)[1])
+        elif name == "jit-kind":
+            warn(f"Dropped lli's {word}.")
         else:
             raise InputError(f"lli's flag {word} is not understood, and cannot be replayed.")
-    runner = Runner(entry, "i32", None, tuple(sorted(libraries)), exit_status=True)
+    runner = Runner(entry, "i32", level, tuple(sorted(libraries)), exit_status=True)
     return runner, Files(_one_input(inputs, "lli"))
 
 

@@ -61,7 +61,8 @@ def _sources(shown: Sequence[Listing], flow: Flow) -> list[Listing]:
     read = {run.source for run in (*flow.runs, *flow.unrun)}
     first = whole[0]
     if first.is_called_output or first.is_wished_for:
-        inputs = (e for e in whole if e.is_called_input and e.functions & first.functions)
+        alike = (each for each in whole if each.functions & first.functions)
+        inputs = (each for each in alike if each.is_called_input or each.files & read)
         first = next(inputs, first)
     sources = [first]
     for each in whole:
@@ -94,9 +95,7 @@ def _owner(run: Run, found: Sequence[Episode], commands: Sequence[Run]) -> int:
     before = [at for at in places if places[at] < run.position]
     after = [at for at in places if places[at] > run.position]
     everywhere = [each.position for each in shown.values()] or [0]
-    commands_lead = (
-        commands[0].position < everywhere[0] and commands[-1].position < everywhere[-1]
-    )
+    commands_lead = commands[0].position < everywhere[0] and commands[-1].position < everywhere[-1]
     return (after[:1] if commands_lead and after else before[-1:] or after[:1] or [0])[0]
 
 

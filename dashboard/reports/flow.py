@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from dashboard.domain import exit_status
 from dashboard.domain.case import MAX_PASSES, Checks
 from dashboard.domain.errors import InputError
 from dashboard.domain.pipeline import DRIVEN, OPT, Pipeline, Stage
@@ -67,6 +68,7 @@ class _Stream:
     run: Run | None = None  # set once this is the runner's output
     spoiled: str = ""  # why what follows from it cannot be replayed
     commands: tuple[str, ...] = ()
+    status_script: str = ""  # the sed script with which an export prints the exit status
     position: int = 0  # of the last of its commands
 
 
@@ -129,6 +131,8 @@ class Flow:
             return self._run(tool, arguments, given, spoiled)
         if tool == "mlir-translate" and "mlir-to-llvmir" in (w.lstrip("-") for w in arguments):
             return self._translate(arguments, given)
+        if tool == "sed" and given and exit_status.ENTRY in "".join(arguments[-1:]):
+            return replace(self._take(given), status_script=arguments[-1])
         names = [word for word in arguments if not word.startswith("-")]
         if tool in ("cat", "tee", "cp", "mv", "echo", "printf"):
             return self._copy(tool, names, given)
@@ -221,6 +225,9 @@ class Flow:
             if not stream.spoiled:
                 spoiled = "lli runs LLVM IR that no mlir-translate in the report writes."
             stream = _untranslated(stream)
+        if stream.status_script:
+            behind = exit_status.behind_sed(stream.status_script, runner)
+            runner, spoiled = (behind, spoiled) if behind else (runner, _not_run("sed"))
         stream = self._carried(stream, spoiled)
         if stream.spoiled:
             return self._problem(stream.spoiled, stream)
@@ -276,7 +283,7 @@ class Flow:
 
         It spoils what it writes, and the pipeline that it is in.
         """
-        message = f"{tool} is not an MLIR tool that Wrongcode runs, so it cannot be replayed."
+        message = _not_run(tool)
         in_place = any(re.match(r"-p?i", word) for word in arguments)
         only_looks = tool in _VIEWERS or (tool in _IR_VIEWERS and not (given and given.run))
         stream = given if only_looks else self._any_input(arguments, given)
@@ -335,6 +342,10 @@ class Flow:
 
 def never_run(command: str) -> str:
     return f"Dropped a command whose result is never run: {command[:80]}"
+
+
+def _not_run(tool: str) -> str:
+    return f"{tool} is not an MLIR tool that Wrongcode runs, so it cannot be replayed."
 
 
 def _untranslated(stream: _Stream) -> _Stream:

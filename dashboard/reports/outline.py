@@ -52,7 +52,9 @@ def has_function(text: str) -> bool:
 def is_whole(text: str) -> bool:
     """Says whether this could be a program, and not an excerpt of one."""
     code = _STRING_OR_COMMENT.sub("", text)
-    return has_function(text) and code.count("{") == code.count("}") and not _LEAVES_OUT.search(code)
+    return (
+        has_function(text) and code.count("{") == code.count("}") and not _LEAVES_OUT.search(code)
+    )
 
 
 def looks_printed(text: str) -> bool:

@@ -12,8 +12,8 @@ from dashboard.reports.flow import Flow, Problem, Run, never_run
 from dashboard.reports.listings import cut_apart
 from dashboard.reports.mail import Letter, unwrap
 from dashboard.reports.segments import Part, Segment, segments
-from dashboard.reports.understanding import MAX_CASES, Understood, understand
 from dashboard.reports.text import CUT_IT_DOWN, MAX_BYTES, TOO_LARGE, clean, identity
+from dashboard.reports.understanding import MAX_CASES, Understood, understand
 
 MAX_SEGMENTS = 5_000
 MAX_COMMAND_TEXT = 512 * 1024

@@ -59,9 +59,7 @@ def understand(episode: Episode, flow: Flow, title: str, is_alone: bool) -> list
     return _chunks(found) if is_split and case.program else [found]
 
 
-def _program(
-    segments: Sequence[Segment], runs: list[Run], flow: Flow, found: Understood
-) -> str:
+def _program(segments: Sequence[Segment], runs: list[Run], flow: Flow, found: Understood) -> str:
     narrowed = copy.copy(flow)
     narrowed.runs = runs
     try:
@@ -99,7 +97,9 @@ def _read_passes(episode: Episode, flow: Flow, title: str, found: Understood) ->
     """Reads a report that has no runner. Returns whether its commands split the program."""
     source, warn = episode.source, found.warnings.append
     only_source = [
-        Segment(Part.PROSE, "") if source and s.part is Part.PROGRAM and at != source.position else s
+        Segment(Part.PROSE, "")
+        if source and s.part is Part.PROGRAM and at != source.position
+        else s
         for at, s in enumerate(episode.segments)
     ]
     program = _program(only_source, episode.unrun, flow, found)

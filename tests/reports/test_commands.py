@@ -100,11 +100,12 @@ def test_libraries_are_kept_by_name_and_the_optimisation_level_as_given(librarie
         (f"sed -i s/1/2/ a.mlir\nmlir-opt a.mlir --inline | {R}", "sed"),
         (f"sed s/1/2/ a.mlir > b.mlir\nmlir-opt b.mlir | {R}", "sed"),
         (f"mlir-opt a.mlir | {R} | tail -n 1", "tail"),
-        (f"iree-opt a.mlir --cse | {R}", "iree-opt"),
+        (f"iree-compile a.mlir --cse | {R}", "iree-compile"),
+        ("mlir-opt a.mlir | lli", "mlir-translate"),
+        ("mlir-opt a.mlir | mlir-translate -mlir-to-llvmir | opt -O2 | lli", "mlir-translate"),
         (f"mlir-opt a.mlir --gpu-lower-to-nvvm-pipeline | {R}", "GPU"),
         (f"mlir-opt a.mlir | {R} --shared-libs=libmlir_cuda_runtime.so", "GPU"),
         (f"mlir-opt a.mlir | {R} --shared-libs=./libmine.so", "libmine.so"),
-        (f"mlir-opt a.mlir --load-pass-plugin=x.so | {R}", "plugin"),
         (f"mlir-opt a.mlir --log-actions-to=x | {R}", "writes files"),
         (f"mlir-opt a.mlir --mlir-pass-pipeline-crash-reproducer=x | {R}", "writes files"),
         (
@@ -128,8 +129,10 @@ def test_what_cannot_be_replayed_is_named_even_beside_a_good_pipeline(commands, 
     assert reading.case.sides[0].pipeline.passes == (Pass("cse"),)
 
 
-def test_a_pipeline_that_never_reaches_the_runner_makes_a_draft():
-    assert "never give their result" in read("mlir-opt a.mlir --cse").problems[0].message
+def test_passes_beside_a_broken_runner_are_not_driven():
+    reading = read(f"mlir-opt a.mlir --cse\nmlir-opt a.mlir $MORE | {R}")
+    assert not reading.case.sides
+    assert "never give their result" in reading.problems[-1].message
 
 
 def test_what_is_dropped_is_a_warning():

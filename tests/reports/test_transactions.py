@@ -14,13 +14,13 @@ from tests.support import prints, report
 @pytest.fixture
 def in_transaction(transactional_db, monkeypatch):
     """Notes, each time that a report is read, whether a transaction is open."""
-    noted, real = [], reader.choose_program
+    noted, real = [], reader.episodes
 
     def spy(*arguments):
         noted.append(connection.in_atomic_block)
         return real(*arguments)
 
-    monkeypatch.setattr(reader, "choose_program", spy)
+    monkeypatch.setattr(reader, "episodes", spy)
     return noted
 
 
