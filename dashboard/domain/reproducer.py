@@ -1,5 +1,6 @@
 """A program and pipelines that show a bug, reduced or not, with what they print."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 from dashboard.domain.case import Checks
 from dashboard.domain.comparison import same_output
 from dashboard.domain.output import readable
-from dashboard.domain.pipeline import Pipeline
+from dashboard.domain.pipeline import Pipeline, Stage
 from dashboard.domain.result import Result, Verdict
 
 VARIES = "The output varies between runs."
@@ -32,6 +33,32 @@ class Shown:
 
 
 @dataclass(frozen=True)
+class OnePass:
+    """A program that the first diverging pass, by itself, makes go wrong."""
+
+    program: str
+    wrong: Shown  # its pipeline is that pass, and its output is that of a real run after it
+    right_output: str
+    ir_after: str  # empty if the pass itself crashes or hangs
+    ops: int
+
+    @property
+    def stage(self) -> Stage:
+        return self.wrong.pipeline.stages[0]
+
+    @property
+    def name(self) -> str:
+        return self.stage.passes[0].name
+
+    def command(self, source: str = "one-pass.mlir") -> str:
+        return shlex.join([self.stage.tool, source, *self.stage.arguments])
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(**{**data, "wrong": _side_from_json(data["wrong"])})
+
+
+@dataclass(frozen=True)
 class Reproducer:
     program: str
     sides: tuple[Shown, ...]
@@ -40,10 +67,13 @@ class Reproducer:
     ir_after: str = ""
     # A person wrote it down, so its layout is not the runner's.
     right_is_quoted: bool = field(default=False, kw_only=True)
+    one_pass: OnePass | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "sides": tuple(map(_side_from_json, data["sides"]))})
+        sides = tuple(map(_side_from_json, data["sides"]))
+        one_pass = data.get("one_pass") and OnePass.from_json(data["one_pass"])
+        return cls(**{**data, "sides": sides, "one_pass": one_pass})
 
     def shows(self, verdict: Verdict) -> bool:
         """Says whether its own outputs show a bug of this kind, and bear out its right sides."""

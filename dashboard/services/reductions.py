@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from typing import Any
 
-from dashboard.domain.reproducer import Reproducer
+from dashboard.domain.reproducer import OnePass, Reproducer
 from dashboard.models import Explanation, Reduction
 
 
@@ -18,13 +19,47 @@ def record(
     """Stores a reduction, unless an earlier try got further."""
     earlier = Reduction.objects.filter(explanation=explanation).first()
     if earlier and (earlier.ops_after, not earlier.is_finished) < (ops_after, not is_finished):
-        return earlier
+        return _with_one_pass(earlier, reproducer.one_pass)
     nameless = re.sub(r"[%@][\w.$-]+", "%", reproducer.program)
     fields = {
         "structure": asdict(reproducer),
         "digest": hashlib.sha256(nameless.encode()).hexdigest(),
     }
     counts = {"ops_before": ops_before, "ops_after": ops_after, "is_finished": is_finished}
-    return Reduction.objects.update_or_create(
+    reduction, _ = Reduction.objects.update_or_create(
         explanation=explanation, defaults={**fields, **counts}
-    )[0]
+    )
+    return _with_one_pass(reduction, earlier.reproducer.one_pass if earlier else None)
+
+
+def _with_one_pass(reduction: Reduction, other: OnePass | None) -> Reduction:
+    """Gives a reduction the one-pass form of another try, if that is the smaller."""
+    own = reduction.reproducer.one_pass
+    if other and (own is None or other.ops < own.ops):
+        reduction.reproducer = replace(reduction.reproducer, one_pass=other)
+        reduction.structure = asdict(reduction.reproducer)
+        reduction.save(update_fields=["structure"])
+    return reduction
+
+
+def answer(reduction: Reduction) -> dict[str, Any]:
+    """Gives the JSON that the command prints and the API returns."""
+    reproducer, alone = reduction.reproducer, reduction.reproducer.one_pass
+    return {
+        "program": reproducer.program,
+        "ops_before": reduction.ops_before,
+        "ops_after": reduction.ops_after,
+        "commands": [side.pipeline.command() for side in reproducer.sides],
+        "ir_before": reproducer.ir_before or None,
+        "finished": reduction.is_finished,
+        "one_pass": alone
+        and {
+            "pass": alone.name,
+            "program": alone.program,
+            "command": alone.command(),
+            "ops": alone.ops,
+            "ir_after": alone.ir_after or None,
+            "right_output": alone.right_output,
+            "wrong_output": alone.wrong.output,
+        },
+    }

@@ -1,8 +1,10 @@
 """Ways to make a program smaller. None need keep its meaning: each result is tried for real."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 from math import prod
 
 from workers.mlir.ir import Block, Op, Value
@@ -10,10 +12,14 @@ from workers.mlir.types import Type
 
 Words = Mapping[str, Sequence[int]]  # what each value was seen to be, by its name
 MAX_ELEMENTS = 4096
+_MAX_FILLED = 256
+_SCRIPT = "@__transform_main"  # which the interpreter pass looks for by name
 _PURE = (
     r"(arith|index|math|complex|tosa|tensor|ub)\.(?!yield).*|affine\.(apply|min|max|load)|llvm\.mlir\.\w+"
     r"|memref\.(alloca?|load|cast|subview|dim|get_global|\w+_shape)|builtin\.unrealized_conversion_cast"
     r"|(vector|linalg|bufferization)\..*"
+    r"|llvm\.(\w+value|\w+element|ptrtoint|inttoptr|getelementptr|alloca|load|f?(add|sub|mul|cmp)|icmp"
+    r"|[usf](div|rem)|and|x?or|shl|[al]shr|[sz]ext|trunc|bitcast|select)"
 )
 _CONSTANT = r"arith\.constant|tosa\.const(_shape)?|index\.constant|llvm\.mlir\.constant"
 _LITERAL = re.compile(r"(?<=value = )-?[\d.]\S*|(?<=dense<)[^>]*")
@@ -27,13 +33,18 @@ class Move:
     fits: Callable[[Op], bool]
     edit: Callable[[Op, Op, Block, Words], None]  # the module, the op and its block
     needs_values: bool = False
+    needs_no_users: bool = False
 
     def places(self, module: Op) -> list[int]:
         """Lists the ops that fit, the last first, since an op's users must go before it can."""
+        used = {v for op in module.inside() for v in op.operands} if self.needs_no_users else set()
         fitting = (
             at
             for at, (op, block, parent) in enumerate(module.walk())
-            if parent is not module and op is not block.ops[-1] and self.fits(op)
+            if parent is not module
+            and op is not block.ops[-1]
+            and self.fits(op)
+            and used.isdisjoint(op.results)
         )
         return sorted(fitting, reverse=True)
 
@@ -52,37 +63,98 @@ def op_count(module: Op) -> int:
 def tidied(module: Op, entry: str) -> Op:
     """Returns the module without what nothing uses."""
     while True:
-        used = {value.name for op in module.inside() for value in op.operands}
-        text = "\n".join(op.head + op.tail for op in module.inside())
-        used |= {*re.findall(r"%v\d+\b", text), *re.findall(r"@([\w.$]+)", text), entry}
-        dead = [
-            (op, block)
-            for op, block, parent in module.walk()
-            if (parent is module and op.symbol and op.symbol not in used)
-            or (op.results and _is_pure(op) and not any(value.name in used for value in op.results))
-        ]
-        if not dead:
+        everything = list(module.walk())
+        uses = Counter(name for op, _, _ in everything for name in _uses(op))
+        uses.update([f"@{entry}", _SCRIPT])
+        is_changed = False
+        for op, block, parent in reversed(everything):  # an op's users go before it is looked at
+            if parent is module and op.symbol:
+                is_dead = not uses[f"@{op.symbol}"]
+            else:
+                is_unused = bool(op.results) and not any(uses[v.name] for v in op.results)
+                is_dead = is_unused and _is_pure(op)
+            if is_dead:
+                block.ops.remove(op)
+                uses.subtract(name for gone in (op, *op.inside()) for name in _uses(gone))
+                is_changed = True
+        if not is_changed:
             return module
-        for op, block in dead:
-            block.ops.remove(op)
+
+
+def _uses(op: Op) -> list[str]:
+    return [*(v.name for v in op.operands), *re.findall(r"%v\d+\b|@[\w.$]+", op.head + op.tail)]
+
+
+def computed_values(module: Op) -> list[Value]:
+    """Lists the buffers, and the results that are not constants, outside all loops and branches."""
+    return [
+        value
+        for op, _, parent in module.walk()
+        if parent.name == "func.func"
+        for value in op.results
+        if _is_computed(op) or value.type.startswith("memref<")
+    ]
+
+
+def with_filled_buffers(module: Op) -> Iterator[Op]:
+    """Yields the program with globals for its buffers, so that what fills them can go.
+
+    First all are replaced, and then each alone.
+    """
+    places = [at for at, op in enumerate(module.inside()) if _buffer_type(op)]
+    for chosen in dict.fromkeys([tuple(places), *((at,) for at in places)] if places else []):
+        filled = module.copy()
+        everything = list(filled.walk())
+        for op, block, _ in (everything[at] for at in chosen):
+            _fill(filled, op, block)
+        yield filled
+
+
+def _buffer_type(op: Op) -> Type | None:
+    of = Type.parse(op.results[0].type) if op.name in ("memref.alloc", "memref.alloca") else None
+    is_small = of and all(of.sizes) and prod(size or 0 for size in of.sizes) <= _MAX_FILLED
+    return of if of and is_small and not of.layout else None
+
+
+def _fill(module: Op, op: Op, block: Block) -> None:
+    of, buffer = _buffer_type(op), op.results[0]
+    assert of
+    symbols = {each.symbol for each in module.blocks[0].ops}
+    name = next(name for number in count() if (name := f"data{number}") not in symbols)
+    numbers = (at % 100 + 1 if of.width > 1 else at % 2 for at in count())
+    literals = [f"{n}{'.0' * of.is_float}" for n in islice(numbers, prod(s or 0 for s in of.sizes))]
+    text = f'memref.global "private" @{name} : {of} = dense<{_nested(literals, of.sizes)}>'
+    module.blocks[0].ops.insert(0, Op("", head=text))
+    block.ops[block.ops.index(op)] = Op("memref.get_global", [buffer], head=f" {{name = @{name}}}")
+    for user, place, _ in module.walk():
+        if user.name == "memref.dealloc" and buffer in user.operands:
+            place.ops.remove(user)
 
 
 def showing(module: Op, value: Value) -> Op | None:
-    """Returns the program with this value printed, and nothing else."""
+    """Returns the program with this value printed, and nothing else. A buffer is printed last."""
     of, module = Type.parse(value.type), module.copy()
     place = next(((op, block) for op, block, _ in module.walk() if value in op.results), None)
-    if of is None or place is None or (of.container == "tensor" and of.element not in _PRINTERS):
+    if of is None or place is None:
         return None
-    text = f"vector.print {value.name} : {of}"
-    if of.container == "tensor":
-        printer, unranked = _PRINTERS[of.element], f"tensor<*x{of.element}>"
-        text = f"%shown = tensor.cast {value.name} : {of} to {unranked}\nfunc.call @{printer}(%shown) : ({unranked}) -> ()"
-        if all(op.symbol != printer for op in module.blocks[0].ops):
-            module.blocks[0].ops.insert(0, Op("", head=f"func.func private @{printer}({unranked})"))
-    place[1].ops.insert(place[1].ops.index(place[0]) + 1, Op("", head=text))
+    text, declared = f"vector.print {value.name} : {of}", []
+    if of.container in ("tensor", "memref"):
+        if of.element not in _PRINTERS:
+            return None
+        printer, unranked = _PRINTERS[of.element], f"{of.container}<*x{of.element}>"
+        text = (
+            f"%shown = {of.container}.cast {value.name} : {of} to {unranked}\n"
+            f"func.call @{printer}(%shown) : ({unranked}) -> ()"
+        )
+        declared = [Op("", head=f"func.func private @{printer}({unranked})")]
+    ops, is_buffer = place[1].ops, of.container == "memref"
+    ops.insert(len(ops) - 1 if is_buffer else ops.index(place[0]) + 1, Op("", head=text))
     for op, block, _ in module.walk():
-        if op.name == "vector.print" or op.attribute("callee").startswith("@print"):
+        prints = op.name == "vector.print" or op.attribute("callee").startswith("@print")
+        is_printer = op.symbol.startswith("print") and not op.blocks
+        if prints or is_printer or (is_buffer and op.name == "memref.dealloc"):
             block.ops.remove(op)
+    module.blocks[0].ops[:0] = declared
     return module
 
 
@@ -102,6 +174,29 @@ def without_unused_arguments(module: Op) -> Op:
         ):
             call.operands = [call.operands[at] for at in kept]
     return module
+
+
+def without_unused_results(module: Op, entry: str) -> Op:
+    """Returns the module with no function returning what none of its callers uses."""
+    module = module.copy()
+    used = {value for op in module.inside() for value in op.operands}
+    for function in (op for op in module.blocks[0].ops if op.name == "func.func" and op.blocks):
+        calls = [op for op in module.inside() if op.attribute("callee") == f"@{function.symbol}"]
+        if calls and function.symbol != entry:
+            kept = sorted({at for op in calls for at, v in enumerate(op.results) if v in used})
+            _keep_results(function, kept)
+            for call in calls:
+                call.results = [call.results[at] for at in kept]
+    return module
+
+
+def _keep_results(function: Op, kept: Sequence[int]) -> None:
+    old = function.attribute("function_type")
+    for leaving in (b.ops[-1] for b in function.blocks if b.ops[-1].name == "func.return"):
+        leaving.operands = [leaving.operands[at] for at in kept]
+        types = [function.blocks[0].arguments, leaving.operands]
+        new = " -> ".join(f"({', '.join(value.type for value in each)})" for each in types)
+        function.head = function.head.replace(old, new)
 
 
 def smaller_shapes(text: str) -> Iterator[str]:
@@ -174,24 +269,37 @@ def _constant(value: Value, words: Sequence[int]) -> Op:
     def literal(word: int) -> str:
         return f"0x{word % 2**of.width:X}" if of.is_float else str(word)
 
-    def nested(part: Sequence[int], sizes: Sequence[int | None]) -> str:
-        if not sizes:
-            return literal(part[0])
-        step = len(part) // (sizes[0] or 1)
-        return f"[{', '.join(nested(part[at : at + step], sizes[1:]) for at in range(0, len(part), step))}]"
-
     size = prod(size or 0 for size in of.sizes)
     words = words[:size] or [0]
     is_listed = len(set(words)) > 1 and len(words) == size <= MAX_ELEMENTS
-    text = nested(words, of.sizes) if is_listed else literal(words[0])
+    text = _nested([*map(literal, words)], of.sizes) if is_listed else literal(words[0])
     text = f"dense<{text}>" if of.container else text
     return Op("arith.constant", [value], head=f" {{value = {text} : {of}}}")
+
+
+def _nested(literals: Sequence[str], sizes: Sequence[int | None]) -> str:
+    if not sizes:
+        return literals[0]
+    step = len(literals) // (sizes[0] or 1)
+    rows = (_nested(literals[at : at + step], sizes[1:]) for at in range(0, len(literals), step))
+    return f"[{', '.join(rows)}]"
 
 
 def _freeze(module: Op, op: Op, block: Block, words: Words) -> None:
     """Replaces an op by a constant, with the value that it had when the program ran."""
     at = block.ops.index(op)
     block.ops[at : at + 1] = [_constant(value, words.get(value.name, ())) for value in op.results]
+
+
+def _is_a_view(op: Op) -> bool:
+    of = Type.parse(op.results[0].type) if len(op.results) == 1 and op.operands else None
+    return bool(of and of.container == "memref" and all(of.sizes) and not of.layout)
+
+
+def _allocate(module: Op, op: Op, block: Block, words: Words) -> None:
+    """Replaces a view by a buffer of its own, so that what it was a view of can go."""
+    head = " {operandSegmentSizes = array<i32: 0, 0>}"
+    block.ops[block.ops.index(op)] = Op("memref.alloc", op.results, head=head)
 
 
 def _unwrap(module: Op, op: Op, block: Block, words: Words) -> None:
@@ -220,7 +328,8 @@ def _simplify(module: Op, op: Op, block: Block, words: Words) -> None:
 
 
 MOVES = (
-    Move(lambda op: not op.results, _drop),
+    Move(lambda op: True, _drop, needs_no_users=True),
+    Move(_is_a_view, _allocate),
     Move(_is_computed, _freeze, needs_values=True),
     _bypass(0),
     _bypass(-1),

@@ -1,13 +1,16 @@
 """What a smaller program must still do to count as the same bug."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
 
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.domain.explanation import Cause
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Output, Result
+from dashboard.domain.verdict import same
 from workers.engine.bench import ToolchainBench
 from workers.engine.explaining import repairing, rounding, soundness
 from workers.engine.explaining.lab import (
@@ -18,7 +21,11 @@ from workers.engine.explaining.lab import (
     is_untestable,
     steady_output,
 )
-from workers.mlir.ir import Op
+from workers.engine.reducing.screen import Screen, fitted
+from workers.mlir.ir import Op, Value
+from workers.mlir.shrinking import Words
+from workers.mlir.soundness import traces
+from workers.mlir.soundness.probes import Probes
 
 Fills = tuple[int | None, ...]
 
@@ -34,6 +41,12 @@ class ReductionGoal:
     result: Result  # of the wrong pipeline on the whole program
     cause: Cause
     sound: soundness.Soundness
+    is_partial: bool = False  # `wrong` stops after its pass, and a neutral lowering finishes it
+
+    @property
+    def entry(self) -> str:
+        """The function that must stay."""
+        return self.wrong.runner.entry
 
     @property
     def fills(self) -> Fills:
@@ -52,6 +65,49 @@ class ReductionGoal:
             return None
         return module if self._has_the_same_cause(program, module) else None
 
+    def alone(self, ir: bytes, wrong: Pipeline, right: Pipeline | None) -> Self:
+        """Returns the goal for the IR before the first diverging pass, with which `wrong` starts."""
+        sound = repairing.diagnose(self.lab, ir, wrong.runner)
+        sound = replace(sound, op="")  # so that a program with undefined behaviour never meets it
+        return replace(
+            self, wrong=wrong, right=right, position=0, sound=sound, is_partial=right is None
+        )
+
+    def screen(self, module: Op) -> Screen | None:
+        """Returns a cheaper judge, if the reference sees this program's bug."""
+        if self.position is None or self.cause is not Cause.COMPILER_BUG:
+            return None
+        return fitted(Screen(self.lab, self.wrong.prefix(self.position + 1)), module)
+
+    def values(self, module: Op) -> Words:
+        """Gives what the values are in a real run."""
+        probes = Probes(module)
+        points = traces.add_trace(probes, _outside_linalg)
+        with suppress(InputError):
+            records = self.lab.probe(self.lab.linked(probes), self.wrong.runner).records
+            return {points[r.site].value.name: r.words for r in records[::-1] if r.site in points}
+        return {}
+
+    def source(self, module: Op) -> bytes:
+        """Prints a module in custom form. The generic one does not carry over between releases."""
+        return self.lab.required(str(module).encode(), [self.lab.as_it_is])
+
+    def runs(self, program: bytes, wrong: Pipeline) -> tuple[Output | None, Result | None]:
+        """Gives the right output, and the result if that is the symptom, by all a verdict's runs."""
+        fills = self.lab.thorough
+        right, result = self.right_output(program, fills), self.run(program, wrong, fills)
+        if result is None or not self.is_the_symptom(result, right):
+            return right, None
+        if self.right is None and right and self.position is not None:
+            # The reference is never the only witness, where a real run can be one.
+            plain = self.run(program, self.wrong.prefix(0), QUICK, finish=True)
+            meaning = self.lab.evaluate(program, self.wrong.runner).evaluation
+            if plain and is_ruled_out(meaning, plain, self.lab.case.tolerance):
+                return right, None
+        # Of outputs that vary, the last is shown, and must not be the one that is right by luck.
+        outputs = sorted(result.outputs, key=lambda o: not (right and same(o, right, 0)))
+        return right, replace(result, outputs=tuple(outputs))
+
     def run(
         self, program: bytes, pipeline: Pipeline, fills: Fills, *, finish: bool = False
     ) -> Result | None:
@@ -59,7 +115,7 @@ class ReductionGoal:
         lowering = self.lab.lower(program, pipeline.stages)
         result: Result | None = Result(failure=lowering.failure)
         if not lowering.failure:
-            result = (self.lab.finished if finish else self.lab.observe)(
+            result = (self.lab.finished if finish or self.is_partial else self.lab.observe)(
                 lowering.ir, pipeline.runner, fills
             )
         return None if result is None or is_untestable(result) else result
@@ -155,6 +211,11 @@ def goal_for(
     )
     sound = repairing.diagnose(lab, case.program.encode(), pipeline.runner)
     return ReductionGoal(lab, pipeline, next(others, None), position, results[side], cause, sound)
+
+
+def _outside_linalg(op: Op, parent: Op) -> list[Value]:
+    is_inside = parent.name.startswith("linalg.")
+    return [value for value in op.results if not is_inside and "memref" not in value.type]
 
 
 def _kind(result: Result) -> object:

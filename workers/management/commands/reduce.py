@@ -1,6 +1,6 @@
 from typing import Any
 
-from dashboard.services import explanations
+from dashboard.services import explanations, reductions
 from workers.jobs.reduce import reduce_verdict
 from workers.management import on_one_cell
 
@@ -12,14 +12,9 @@ class Command(on_one_cell.Command):
         verdict, bench = self.verdict(options)
         reduction = reduce_verdict(explanations.misbehaving(verdict), bench, self.terminal)
         reproducer = reduction.reproducer
-        self.print_answer(
-            {
-                "program": reproducer.program,
-                "ops_before": reduction.ops_before,
-                "ops_after": reduction.ops_after,
-                "commands": [side.pipeline.command() for side in reproducer.sides],
-                "ir_before": reproducer.ir_before or None,
-                "finished": reduction.is_finished,
-            },
-            [f"// {reduction.ops_after} ops, from {reduction.ops_before}", reproducer.program],
-        )
+        lines = [f"// {reduction.ops_after} ops, from {reduction.ops_before}", reproducer.program]
+        if alone := reproducer.one_pass:
+            lines.append(f"// One pass shows it: {alone.command()}")
+            if alone.program != reproducer.program:
+                lines[-1:] = ["// -----", f"{lines[-1]} ({alone.ops} ops)", alone.program]
+        self.print_answer(reductions.answer(reduction), lines)

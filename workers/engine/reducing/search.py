@@ -1,0 +1,157 @@
+"""Makes a program smaller, step by step, for as long as a judge still sees the bug."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Protocol
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import Pass, Stage
+from workers.engine import stopping
+from workers.engine.explaining.lab import CaseLab
+from workers.mlir import shrinking
+from workers.mlir.ir import GENERIC, Op, parse_module
+
+_TIDYING_PASSES = (Pass("cse"), Pass("inline", "default-pipeline="), Pass("canonicalize"))
+_MAX_SHOWN = 32  # values that are tried as the one to print
+
+
+class Judge(Protocol):
+    @property
+    def width(self) -> int:
+        """How many candidates it should be given at once."""
+
+    def met(self, candidates: Sequence[str]) -> Iterable[Op | None]:
+        """Gives each candidate's module, if it still shows the bug."""
+
+    def values(self, module: Op) -> shrinking.Words:
+        """Gives what the values are when the program runs, as far as it can."""
+
+
+class Search:
+    """`steps` are the programs that were kept, from the one that it started with to the best."""
+
+    def __init__(
+        self, lab: CaseLab, judge: Judge, start: Op, entry: str, report: Callable[[int], None]
+    ) -> None:
+        self.lab, self.judge, self.entry, self.report = lab, judge, entry, report
+        self.steps = [start]
+        self._failed: set[str] = set()
+        self._may_tidy = True
+        self._words: tuple[Op, shrinking.Words] | None = None
+
+    @property
+    def best(self) -> Op:
+        return self.steps[-1]
+
+    def run(self, after_round: Callable[[], object] = lambda: None) -> None:
+        tidy = self._tidied(self.best.copy())
+        self._may_tidy = tidy == str(self.best) or self._try([tidy])  # some bugs need a dead op
+        self._if_it_helps(self._showing_one_value(), after_round)
+        self._settle(after_round)
+        self._if_it_helps(self._showing_one_value())
+        self._if_it_helps(map(str, shrinking.with_filled_buffers(self.best)))
+        while self._try(shrinking.smaller_shapes(str(self.best))):
+            pass
+        self._sweep(shrinking.SIMPLER_CONSTANTS)
+        self._settle()
+
+    def _settle(self, after_round: Callable[[], object] = lambda: None) -> None:
+        before = None
+        while before != (before := str(self.best)):
+            for move in shrinking.MOVES:
+                self._sweep(move)
+            self._try([self._tidied(shrinking.without_unused_arguments(self.best))])
+            self._try([self._tidied(shrinking.without_unused_results(self.best, self.entry))])
+            self._try(self._tidied_by_passes())
+            after_round()
+
+    def _if_it_helps(
+        self, candidates: Iterable[str], after_round: Callable[[], object] = lambda: None
+    ) -> None:
+        """Takes a step that makes nothing smaller by itself, and undoes it if nothing follows."""
+        depth, count = len(self.steps), shrinking.op_count(self.best)
+        try:
+            if self._try(candidates):
+                self._settle(after_round)
+        finally:
+            if shrinking.op_count(self.best) >= count:
+                del self.steps[depth:]
+
+    def _showing_one_value(self) -> Iterator[str]:
+        """Yields the program with only one value printed, the earliest first."""
+        best = self.best
+        values = shrinking.computed_values(best)
+        for value in values[:: len(values) // _MAX_SHOWN + 1]:
+            if module := shrinking.showing(best, value):
+                yield self._tidied(module)
+
+    def _tidied(self, module: Op) -> str:
+        return str(shrinking.tidied(module, self.entry) if self._may_tidy else module)
+
+    def _tidied_by_passes(self) -> Iterator[str]:
+        text, count = str(self.best), shrinking.op_count(self.best)
+        for step in _TIDYING_PASSES:
+            with suppress(InputError):
+                stage = Stage((step,), (*self.lab.switches, *GENERIC))
+                module = parse_module(readable(self.lab.required(text.encode(), [stage])), text)
+                if shrinking.op_count(shrinking.tidied(module, self.entry)) < count:
+                    yield str(module)
+
+    def _judged(self, batch: Sequence[str]) -> Iterator[Op | None]:
+        stopping.check()
+        self.report(shrinking.op_count(self.best))
+        current = str(self.best)
+        fresh = [text for text in dict.fromkeys(batch) if text not in self._failed | {current}]
+        answers, known = iter(self.judge.met(fresh) if fresh else ()), dict[str, Op | None]()
+        for text in batch:
+            if text in fresh and text not in known:
+                known[text] = next(answers)
+            if text != current and not known.get(text):
+                self._failed.add(text)
+            yield known.get(text)
+
+    def _try(self, candidates: Iterable[str]) -> bool:
+        """Takes the first that still shows the bug."""
+        rest = iter(candidates)
+        while batch := list(islice(rest, self.judge.width)):
+            if found := next(filter(None, self._judged(batch)), None):
+                self.steps.append(found)
+                return True
+        return False
+
+    def _sweep(self, move: shrinking.Move) -> None:
+        """Tries a move on many ops at once, and then on fewer and fewer."""
+        size = len(move.places(self.best))
+        while size:
+            start = 0
+            while start < len(places := move.places(self.best)):
+                chunks = [places[at : at + size] for at in range(start, len(places), size)]
+                start += self._take(move, chunks[: self.judge.width])
+            size = min(size // 4 or size // 2, len(places))
+
+    def _take(self, move: shrinking.Move, chunks: list[list[int]]) -> int:
+        """Makes a move on as many of these chunks as it can. Returns how many places it got past."""
+        base = self.best
+        words = self._values() if move.needs_values else {}
+
+        def made(some: Iterable[list[int]]) -> str:
+            return self._tidied(move.made(base, [at for chunk in some for at in chunk], words))
+
+        found = list(self._judged([made([chunk]) for chunk in chunks]))
+        good = [chunk for chunk, module in zip(chunks, found, strict=True) if module]
+        if not good:
+            return sum(map(len, chunks))
+        smallest = min(filter(None, found), key=shrinking.op_count)
+        # What can go one by one can often go together.
+        lengths = sorted({len(good) >> halvings for halvings in range(4)} - {0, 1}, reverse=True)
+        self._try(made(good[:length]) for length in lengths)
+        if self.best is base or shrinking.op_count(smallest) < shrinking.op_count(self.best):
+            self.steps.append(smallest)
+        return sum(map(len, chunks[: chunks.index(good[0])]))
+
+    def _values(self) -> shrinking.Words:
+        if self._words is None or self._words[0] is not self.best:
+            self._words = self.best, self.judge.values(self.best)
+        return self._words[1]

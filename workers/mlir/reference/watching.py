@@ -1,0 +1,52 @@
+"""What each value of a program was when it was last computed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import numpy as np
+
+from workers.mlir.ir import Op
+from workers.mlir.reference.evaluate import run
+from workers.mlir.reference.floats import Float
+from workers.mlir.reference.machine import Machine
+from workers.mlir.reference.stops import StopError
+from workers.mlir.reference.types import Shaped, parse_type
+from workers.mlir.reference.values import Value
+
+
+class _Remembering(Machine):
+    """Keeps what each frame holds when its function returns. Names are unique in a module."""
+
+    def __init__(self, module: Op, steps: int, check: Callable[[], None]) -> None:
+        super().__init__(module, steps, check)
+        self.seen: dict[str, Value] = {}
+
+    @contextmanager
+    def stack_scope(self, owner: Op) -> Iterator[None]:
+        with super().stack_scope(owner):
+            yield
+        if owner.symbol:
+            self.seen |= self.frame
+
+
+def last_words(
+    module: Op, entry: str, steps: int, check: Callable[[], None]
+) -> dict[str, list[int]]:
+    """Runs a program, and gives each result's elements by its name. A float is given as its bits."""
+    machine, words = _Remembering(module, steps, check), {}
+    with suppress(StopError):
+        run(machine, entry, [])
+    for value in (value for op in module.inside() for value in op.results):
+        seen = machine.seen.get(value.name)
+        if isinstance(seen, int | float | np.ndarray):
+            of = parse_type(value.type)
+            element = of.element if isinstance(of, Shaped) else of
+            scalars = seen.flat if isinstance(seen, np.ndarray) else [seen]
+            words[value.name] = [_word(scalar, element) for scalar in scalars]
+    return words
+
+
+def _word(scalar: Value, of: object) -> int:
+    if isinstance(scalar, float) and isinstance(of, Float):
+        return of.to_bits(scalar) or 0
+    return scalar if isinstance(scalar, int) else 0
