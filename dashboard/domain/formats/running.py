@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 
+from dashboard.domain import exit_status
 from dashboard.domain.case import Checks, plain_runs
 from dashboard.domain.errors import InputError
 from dashboard.domain.export import Export
@@ -58,8 +59,15 @@ def commands(
 ) -> list[str]:
     """Writes each process of a pipeline. Only what came from the report is quoted and escaped."""
     pipeline = side.pipeline
-    steps = [["mlir-opt", escape(shlex.join(stage.arguments))] for stage in pipeline.stages]
-    steps.append([runner, escape(shlex.join(pipeline.runner.arguments({}))), *libraries])
+    steps = [
+        [escape(shlex.quote(stage.tool)), escape(shlex.join(stage.arguments))]
+        for stage in pipeline.stages
+    ]
+    if pipeline.runner.exit_status:
+        steps = steps or [["mlir-opt"]]
+        steps.append([escape(shlex.join(exit_status.sed_arguments(pipeline.runner)))])
+    arguments = exit_status.as_run(pipeline.runner).arguments({})
+    steps.append([runner, escape(shlex.join(arguments)), *libraries])
     steps[0].insert(1, source)
     limit = _TIME_LIMIT if export.verdict is Verdict.HANGS else ""
     return [" ".join(filter(None, [limit, *step])) for step in steps]

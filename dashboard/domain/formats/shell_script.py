@@ -5,6 +5,7 @@ import shlex
 from dashboard.domain.errors import InputError
 from dashboard.domain.export import Export
 from dashboard.domain.formats import quotes, running
+from dashboard.domain.pipeline import OPT
 from dashboard.domain.reproducer import Shown
 from dashboard.domain.result import Verdict
 from dashboard.domain.script import here_document
@@ -32,12 +33,13 @@ _TIDYING = (
 def script(export: Export) -> str:
     running.check_comparable(export)
     reproducer = export.reproducer
+    tools = [stage.tool for side in reproducer.sides for stage in side.pipeline.stages]
     lines = [
         "#!/bin/sh",
         *(f"# {text}" for text in running.heading(export)),
         f"# The exit status is 0 only if {_what_passes(export)}.",
         "# Put the toolchain's bin folder on PATH. The exit status is 2 if it is not there.",
-        _SET_UP,
+        _SET_UP.replace("mlir-opt", shlex.quote(next(iter(tools), OPT))),
         here_document("case.mlir", reproducer.program),
     ]
     if export.verdict is Verdict.HANGS:

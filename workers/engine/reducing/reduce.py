@@ -76,15 +76,18 @@ class _Reduction:
 
         self._report("Reducing the pipelines")
         end = min(end + self.seconds * _SHARE_FOR_PIPELINES, last)
-        if pipelines := smaller_pipelines(goal, source, end):
+        pipelines = smaller_pipelines(goal, source, end)
+        if pipelines:
             self._confirm(self.best, pipelines)
 
+        # Fewer passes before it leave plainer IR, but the bug may need what the others do.
+        head = goal.wrong.prefix(goal.position or 0)
+        forms = [(source, pipelines[1].prefix(pipelines[2]))] if pipelines else []
+        forms += [(source, head), (goal.lab.case.program.encode(), head)]
+        lowerings = (goal.lab.lower(program, before.stages) for program, before in forms)
+        starts = (lowering.ir for lowering in lowerings if not lowering.failure)
         report = self._reporter("The IR before the pass")
-        for program in dict.fromkeys([source, goal.source(whole)]):
-            if self.kept.reproducer.one_pass is None:
-                is_finished &= reduce_to_one_pass(
-                    goal, program, last, report, self._keep_one_pass, is_reduced=program == source
-                )
+        is_finished &= reduce_to_one_pass(goal, starts, last, report, self._keep_one_pass)
         self.kept = replace(self.kept, is_finished=is_finished)
 
     def _report(self, message: str) -> None:

@@ -96,7 +96,11 @@ class Screen:
             lowerings = (bench.lower(program, [stage]) for program in alive)
             chunks = [b"" if lowering.failure else lowering.ir for lowering in lowerings]
         else:
-            arguments = [bench.toolchain.tools.opt, "--split-input-file", *stage.arguments]
+            arguments = [
+                *bench.opt_command(stage, alive[0]),
+                "--split-input-file",
+                *stage.arguments,
+            ]
             done, _ = bench.execute(arguments, bench.opt_limits, (b"\n" + _MARKER).join(alive))
             chunks = done.output.split(_MARKER)
             if (
