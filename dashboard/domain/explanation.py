@@ -77,5 +77,6 @@ def search_for(rewrite: str) -> str:
         return rewrite
     # An op's class is its name in camel case, and the search ignores case.
     dialect, _, name = op.partition(".")
-    method = "fold" if kind == "fold" else "canonicalize"
-    return f"path:{dialect} {name.replace('_', '').replace('.', '')}Op::{method}"
+    folder = "ControlFlow" if dialect == "cf" else dialect.replace("_", "")
+    use = "::fold" if kind == "fold" else " PatternRewriter"
+    return f"path:{folder} {name.replace('_', '').replace('.', '')}Op{use}"

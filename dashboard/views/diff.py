@@ -1,8 +1,9 @@
 """Two texts side by side, for templates/parts/diff.html."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 CONTEXT = 3
 MAX_ROWS = 1500
@@ -16,21 +17,28 @@ class Row:
     left: tuple[int, str] | None = None  # a line's number and text
     right: tuple[int, str] | None = None
     gap: str = ""
+    marks: tuple[bool, bool] = (False, False)
 
 
-def side_by_side(before: str, after: str) -> list[Row]:
+def side_by_side(before: str, after: str, marked: Sequence[int] = ()) -> list[Row]:
+    """Pairs the lines. `marked` is a line's number on each side, to be shown even if unchanged."""
     old, new = before.splitlines(), after.splitlines()
+    left, right = (number - 1 for number in marked or (0, 0))
     rows: list[Row] = []
     for tag, old_span, new_span in _spans(old, new):
-        pairs = list(zip_longest(old_span, new_span))
+        pairs = list(enumerate(zip_longest(old_span, new_span)))
         skipped = range(CONTEXT, len(pairs) - CONTEXT) if tag == "equal" else range(0)
-        for at, (a, b) in enumerate(pairs):
-            if len(skipped) > 1 and at in skipped:
-                rows += [Row(gap=f"{len(skipped)} equal lines")] * (at == CONTEXT)
-            elif len(rows) >= MAX_ROWS:
-                return [*rows, Row(gap="The rest is too long to show.")]
-            else:
-                rows.append(Row(tag != "equal", _line(old, a), _line(new, b)))
+        hidden = {at for at, (a, b) in pairs if at in skipped and a != left and b != right}
+        runs = [list(run) for _, run in groupby(pairs, lambda pair: pair[0] not in hidden)]
+        for run in runs:
+            if len(run) > 1 and run[0][0] in hidden:
+                rows.append(Row(gap=f"{len(run)} equal lines"))
+                continue
+            for _, (a, b) in run:
+                if len(rows) >= MAX_ROWS:
+                    return [*rows, Row(gap="The rest is too long to show.")]
+                marks = a == left, b == right
+                rows.append(Row(tag != "equal", _line(old, a), _line(new, b), marks=marks))
     return rows
 
 

@@ -45,7 +45,14 @@ def step(request: HttpRequest, pk: int, number: int) -> HttpResponse:
     before, after = (
         get_object_or_404(Step, explanation=pk, number=n) for n in (max(number - 1, 0), number)
     )
-    context = {"before": before, "after": after, "rows": diff.side_by_side(before.ir, after.ir)}
+    found = after.explanation
+    marked = found.wrong_lines if found.position == number - 1 else ()
+    context = {
+        "before": before,
+        "after": after,
+        "rows": diff.side_by_side(before.ir, after.ir, marked),
+        "wrong_value": marked and found.first_wrong_value,
+    }
     is_part = "HX-Request" in request.headers
     return render(request, f"cases/{'step_diff' if is_part else 'step'}.html", context)
 

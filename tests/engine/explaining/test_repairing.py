@@ -45,7 +45,7 @@ def test_a_repaired_program_is_defined(bench, body):
 
 
 def test_a_bug_beside_undefined_behaviour_is_a_compiler_bug(bench):
-    unwritten = f"{CONSTANTS}{CELLS}{READ}\nvector.print %r : i32\n"
+    unwritten = f"{CONSTANTS}{CELLS}{READ}\nvector.print %r : i32\n".replace("%r", "%cell")
     found = explained(bench(), report(main(unwritten + CALLS_IT, LOSSY)))
     assert (found.cause, found.first_diverging_pass) == ("compiler-bug", "canonicalize")
     assert "memref.alloc is filled" in said(found)

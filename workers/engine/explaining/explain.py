@@ -19,13 +19,17 @@ from workers.engine import stopping
 from workers.engine.adapt import adapt
 from workers.engine.bench import ToolchainBench
 from workers.engine.explaining import causes, repairing, soundness, suspects, valgrind
+from workers.engine.explaining.inside import InsidePass
 from workers.engine.explaining.lab import (
     CaseLab,
     is_ruled_out,
     is_untestable,
 )
 from workers.engine.explaining.prefixes import Suspect, first_diverging
+from workers.engine.explaining.rewrites import find_rewrite
+from workers.engine.explaining.wrong_value import first_wrong_value
 from workers.engine.replay import HEAP_FILLS, replay
+from workers.mlir.excerpts import changed_lines
 from workers.mlir.reference.evaluate import evaluate
 from workers.mlir.reference.stops import UndefinedError
 
@@ -98,6 +102,8 @@ def _explain(
         cause, reasons = causes.by_reference(choice, found, meaning)
     else:
         cause, reasons = causes.by_checks(choice, found, sound)
+    if found.position is not None and cause in (Cause.COMPILER_BUG, Cause.UNKNOWN) and not is_crash:
+        found = _closer(suspect, found, found.position, progress)
     evidence = (*reasons, *found.evidence, *_further(suspect, found))
     return replace(found, cause=cause, evidence=evidence), suspect
 
@@ -204,6 +210,21 @@ def _which_pass(suspect: Suspect, side: int, progress: Progress) -> Explanation:
         needed_passes=needed,
         ops=_rewritten(before, after),
     )
+
+
+def _closer(suspect: Suspect, found: Explanation, position: int, progress: Progress) -> Explanation:
+    """Adds the rewrite and the first wrong value."""
+    progress("Finding the rewrite", 0.75)
+    inside = InsidePass(suspect, position, found.steps[position].ir)
+    rewrite = find_rewrite(inside)
+    found = replace(found, evidence=(*found.evidence, Evidence("rewrite", rewrite.evidence)))
+    if rewrite.name:
+        before, after = changed_lines(*map(inside.readable, (rewrite.before, rewrite.after)))
+        found = replace(found, rewrite=rewrite.name, rewrite_before=before, rewrite_after=after)
+    progress("Finding the first wrong value", 0.85)
+    if value := first_wrong_value(inside, rewrite.after, found.steps[position + 1].ir):
+        found = replace(found, first_wrong_value=value.text, wrong_lines=value.lines)
+    return found
 
 
 def _earlier_poison(suspect: Suspect, steps: Sequence[Step]) -> Iterator[Evidence]:

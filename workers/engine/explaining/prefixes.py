@@ -65,6 +65,16 @@ class Suspect:
     def evaluation_of(self, ir: bytes) -> Evaluation:
         return self.lab.evaluate(ir, self.pipeline.runner).evaluation
 
+    def state_of(self, ir: bytes, before: bytes) -> State:
+        """Judges what a part of a pass makes of `before`, which is good and not undefined."""
+        result, runner = self._by_reference(ir), self.pipeline.runner
+        if result is None and self.meaning and self.evaluation_of(ir).outcome is Outcome.UNDEFINED:
+            return State.BAD
+        # The neutral lowering may hold the very pass that is at fault.
+        if result is None and not self.is_wrong(self.lab.finished(before, runner)):
+            result = self.lab.finished(ir, runner)
+        return self._as_step(0, result, ir).state
+
     def lowers_rightly(self) -> bool:
         """Says whether the reference finds the IR that the runner was given right."""
         lowerings = (

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.domain.evaluation import Outcome
@@ -9,11 +11,16 @@ from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Runner
 from workers.engine.explaining import soundness
 from workers.engine.explaining.lab import CaseLab
+from workers.engine.explaining.wrong_value import observed
+from workers.mlir.ir import Op
 from workers.mlir.neutral import without_scripts
 from workers.mlir.reference.stops import UndefinedError
+from workers.mlir.reference.values import Poison, Value
 from workers.mlir.repair import repairs
 
 MAX_REPAIRS = 100
+# A bad element of these is only poison to the reference, but a right lowering may trap on it.
+_MAY_TRAP = ("tosa.intdiv", "tosa.int_div", "tosa.div", "tosa.gather", "tosa.row_gather")
 
 
 @dataclass(frozen=True)
@@ -31,11 +38,36 @@ def diagnose(lab: CaseLab, program: bytes, runner: Runner) -> soundness.Soundnes
             finding.stop.reason, culprit.name if culprit else "", culprit=culprit
         )
     if finding.evaluation.outcome is Outcome.DEFINED:
+        if trap := _unused_trap(lab, program, runner):
+            text = f"{trap}. That element is never used, but TOSA lets it spoil the whole run."
+            return soundness.Soundness(text, trap.op.name, culprit=trap.op)
         return soundness.Soundness()
     try:
         return soundness.check(lab, without_scripts(lab.module(program)), runner)
     except InputError as error:
         return soundness.Soundness(doubt=f"The program cannot be checked: {error}")
+
+
+class _Traps:
+    """Notes the first element that an op among `_MAY_TRAP` cannot compute."""
+
+    first: Poison | None = None
+
+    def takes(self, op: Op, operands: list[Value]) -> list[Value]:
+        return operands
+
+    def gives(self, op: Op, operands: list[Value], results: list[Value]) -> list[Value]:
+        if op.name in _MAY_TRAP and self.first is None:
+            made = (each for each in np.ravel(results[0]) if type(each) is Poison)
+            self.first = next((poison for poison in made if poison.op is op), None)
+        return results
+
+
+def _unused_trap(lab: CaseLab, program: bytes, runner: Runner) -> Poison | None:
+    traps = _Traps()
+    if any(name.encode() in program for name in _MAY_TRAP):
+        observed(lab, program, runner, traps)
+    return traps.first
 
 
 def repair(lab: CaseLab, runner: Runner) -> Repaired | None:

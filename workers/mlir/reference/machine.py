@@ -11,9 +11,10 @@ import numpy as np
 
 from workers.mlir.ir import Block, Op
 from workers.mlir.reference.node import COPIES_A_STEP, Node
+from workers.mlir.reference.observer import OBSERVER, Observer
 from workers.mlir.reference.printout import Printout
 from workers.mlir.reference.stops import StopError, TooLongError, UnsupportedError
-from workers.mlir.reference.table import RUNTIME
+from workers.mlir.reference.table import RUNTIME, Function
 from workers.mlir.reference.values import Value, brief
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class Machine:
         self.is_unordered = False  # inside a reduction, whose order is open
         self.mask: Value = None  # inside a `vector.mask`, its mask
         self.open_at: Op | None = None  # the first op that open last bits could have swayed
+        self.origins: dict[int, Buffer] = {}  # what `to_tensor` read, by the id of the live tensor
+        self.observer = OBSERVER.get()
         self._functions: dict[str, Region] = {}
         self._depth, self._limit, self._check = 0, steps, check
         self._spent, self._look_up_at, self._started = 0, 0, time.thread_time()
@@ -127,6 +130,8 @@ class Region:
                     step(frame)
                 node = block.nodes[-1]
                 passed = [frame[name] for name in block.passed]
+                if observer := self.machine.observer:
+                    passed = observer.takes(node.op, passed)
                 leave = node.function
                 if not block.successors:
                     leave(*passed)
@@ -165,6 +170,8 @@ def _step(node: Node) -> _Step:
         function = node.function
     except (StopError, *_OUR_FAULTS):  # it counts only once the op is reached
         return lambda _: node.function()
+    if node.machine.observer:
+        function = _observed(node.op, function, node.machine.observer)
     taken, given = ([v.name for v in values] for values in (node.op.operands, node.op.results))
     arrays = [(n, of.shaped) for n, of in zip(given, node.result_types, strict=True) if of.is_array]
 
@@ -188,6 +195,17 @@ def _step(node: Node) -> _Step:
     if arrays or len(given) != 1:
         return any_op
     return two_scalars if len(taken) == 2 else one_scalar
+
+
+def _observed(op: Op, function: Function, observer: Observer) -> Function:
+    def run(*given: Value) -> Value:
+        operands = observer.takes(op, list(given))
+        made = function(*operands)
+        if len(op.results) == 1:
+            return observer.gives(op, operands, [made])[0]
+        return observer.gives(op, operands, list(made)) if op.results else made
+
+    return run
 
 
 def _placed(stop: StopError, node: Node, frame: _Frame) -> StopError:

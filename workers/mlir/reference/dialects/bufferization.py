@@ -74,6 +74,8 @@ def _to_tensor(op: Node) -> Function:
         if source.buffer.root is source.buffer and not source.buffer.is_constant:
             poison = op.poison("has its memref changed or freed afterwards", Taint.OPEN)
             _mirror(source, weakref.ref(flat), np.arange(flat.size), poison)
+        op.machine.origins[id(flat)] = source.buffer.root
+        weakref.finalize(flat, op.machine.origins.pop, id(flat), None).atexit = False
         return flat.reshape(values.shape)
 
     return to_tensor
@@ -104,8 +106,15 @@ def _to_buffer(op: Node, source: Array) -> MemRef:
             op.machine.leave_open(op)
         return False
 
+    def on_change_of_origin(address: Value, value: Value) -> bool:
+        if not made.buffer.freed_by:
+            made.buffer.data[:] = op.poison("may give a memref that is changed later", Taint.OPEN)
+        return False
+
     made = allocate(op.machine, op.result, source.shape, source)
     made.buffer.watchers.append(on_write)
+    if origin := op.machine.origins.get(id(source.base)):  # the pair may fold to that very memref
+        origin.watchers.append(on_change_of_origin)
     return made
 
 

@@ -1,0 +1,30 @@
+"""Lets a caller see, and change, the values that pass through each op of a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol
+
+from workers.mlir.ir import Op
+from workers.mlir.reference.values import Value
+
+
+class Observer(Protocol):
+    def takes(self, op: Op, operands: list[Value]) -> list[Value]:
+        """Returns the operands with which the op is to run."""
+
+    def gives(self, op: Op, operands: list[Value], results: list[Value]) -> list[Value]:
+        """Returns the results that the op is to have."""
+
+
+OBSERVER: ContextVar[Observer | None] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Gives this observer to each machine that is made inside, whatever function it calls."""
+    token = OBSERVER.set(observer)
+    try:
+        yield
+    finally:
+        OBSERVER.reset(token)
