@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby, zip_longest
+from operator import itemgetter
 
 CONTEXT = 3
 MAX_ROWS = 1500
@@ -26,15 +27,17 @@ def side_by_side(before: str, after: str, marked: Sequence[int] = ()) -> list[Ro
     left, right = (number - 1 for number in marked or (0, 0))
     rows: list[Row] = []
     for tag, old_span, new_span in _spans(old, new):
-        pairs = list(enumerate(zip_longest(old_span, new_span)))
+        pairs = list(zip_longest(old_span, new_span))
         skipped = range(CONTEXT, len(pairs) - CONTEXT) if tag == "equal" else range(0)
-        hidden = {at for at, (a, b) in pairs if at in skipped and a != left and b != right}
-        runs = [list(run) for _, run in groupby(pairs, lambda pair: pair[0] not in hidden)]
-        for run in runs:
-            if len(run) > 1 and run[0][0] in hidden:
+        lines = [
+            (at in skipped and a != left and b != right, a, b) for at, (a, b) in enumerate(pairs)
+        ]
+        for is_skipped, group in groupby(lines, itemgetter(0)):
+            run = list(group)
+            if is_skipped and len(run) > 1:
                 rows.append(Row(gap=f"{len(run)} equal lines"))
                 continue
-            for _, (a, b) in run:
+            for _, a, b in run:
                 if len(rows) >= MAX_ROWS:
                     return [*rows, Row(gap="The rest is too long to show.")]
                 marks = a == left, b == right

@@ -19,6 +19,14 @@ def test_a_case_that_misbehaves_is_explained_on_its_own(
         in soup.select_one(f"li a[href='{twin.get_absolute_url()}']").parent.text
     )
 
+    rewrite = soup.select_one("#rewrite")
+    assert rewrite.code.text == "IndexCastUIOfIndexCastUI"
+    assert "llvm-project" in rewrite.a["href"]
+    assert "IndexCastUIOfIndexCastUI" in rewrite.a["href"]
+    assert "index_cast" in rewrite.pre.text
+    marked = page(soup.select_one("#wrong-value a")["href"]).select(".diff mark")
+    assert "index_cast" in marked[0].text
+
     diff = page(soup.select_one(".strip .first")["href"])
     assert "index_cast" in diff.select_one(".diff").text
     assert diff.select(".removed")

@@ -23,6 +23,20 @@ ALWAYS = (
     "mistaken",
     "complex-log",
 )  # the hardest to tell apart
+# Model-labelled, for reports whose answers name no rewrite.
+REWRITES = {
+    "llvm-bugs-119683": "",
+    "llvm-bugs-130699": "fold of tosa.cast",
+    "llvm-bugs-149962": "CopyVectorizationPattern",
+    "bug-beside": "MaterializeKnownConstantValues",
+    "ceildivsi-expansion": "CeilDivSIOpConverter",
+    "complex-log": "fold of complex.log",
+    "index-cast-round-trip": "IndexCastOfIndexCast",
+    "linalg-specialize": "LinalgSpecializationPattern",
+    "math-ceil": "pattern of math.ceil",
+    "peel-front": "ForLoopPeelingPattern",
+    "tosa-cast-from-bool": "fold of tosa.cast",
+}
 # Canonicalization folds this round trip away, which is wrong for 300.
 LOSSY = """func.func @narrow(%wide: index) -> index {
   %byte = arith.index_castui %wide : index to i8
@@ -67,6 +81,10 @@ def test_shared_reports_get_their_measured_explanations(bench, path):
     if "119683" in path.name:
         assert "tosa-to-linalg had already made the program undefined" in said(found)
         assert "comes from tosa.arithmetic_right_shift" in said(found)
+    if "rewrite" in answers:
+        assert found.rewrite == answers["rewrite"]
+    for name, rewrite in REWRITES.items():
+        assert found.rewrite == rewrite or not path.name.startswith(name)
     if "needed_passes" in answers:
         assert list(found.needed_passes) == answers["needed_passes"]
 

@@ -74,3 +74,24 @@ def test_the_reference_alone_blames_nobody(bench):
     )
     assert found.cause == "unknown"
     assert "nobody is blamed" in said(found)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "%q = tosa.intdiv %t, %d : (tensor<1x2x1xi32>, tensor<1x2x1xi32>) -> tensor<1x2x1xi32>",
+        "%q = tosa.gather %t, %i : (tensor<1x2x1xi32>, tensor<1x2xi32>) -> tensor<1x2x1xi32>",
+    ],
+    ids=["intdiv", "gather"],
+)
+def test_an_unused_element_on_which_a_lowering_may_trap_is_the_programs_own_fault(bench, bad):
+    body = f"""{CONSTANTS}%t = arith.constant dense<[[[8], [9]]]> : tensor<1x2x1xi32>
+%d = arith.constant dense<[[[2], [0]]]> : tensor<1x2x1xi32>
+%i = arith.constant dense<[[0, 5]]> : tensor<1x2xi32>
+{bad}
+%e = tensor.extract %q[%c0, %c0, %c0] : tensor<1x2x1xi32>
+vector.print %e : i32"""
+    case = read_report(report(main(body)).encode()).case
+    lab, runner = CaseLab(bench(), case), case.pipelines[0].runner
+    assert repairing.diagnose(lab, case.program.encode(), runner).breach.startswith(bad.split()[2])
+    assert repairing.repair(lab, runner).changes[0].startswith(bad.split()[2])

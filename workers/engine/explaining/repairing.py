@@ -38,7 +38,7 @@ def diagnose(lab: CaseLab, program: bytes, runner: Runner) -> soundness.Soundnes
             finding.stop.reason, culprit.name if culprit else "", culprit=culprit
         )
     if finding.evaluation.outcome is Outcome.DEFINED:
-        if trap := _unused_trap(lab, program, runner):
+        if (trap := _unused_trap(lab, program, runner)) is not None:
             text = f"{trap}. That element is never used, but TOSA lets it spoil the whole run."
             return soundness.Soundness(text, trap.op.name, culprit=trap.op)
         return soundness.Soundness()

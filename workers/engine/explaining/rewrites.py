@@ -116,6 +116,8 @@ def _canonicalization(inside: InsidePass, blamed: Sequence[Attempt], turn: _Turn
     """Tells a wrong pattern from a right one that only leads to a wrong fold."""
     one = _with(replace(inside.step, nest=()), f"max-iterations=1 max-num-rewrites=1 {_NO_REGIONS}")
     ir = turn.before
+    if inside.state(inside.run(_FOLDING, ir, attempts=0)) is State.BAD:  # options had cut it short
+        return _fold(inside, ir) or _unnamed("it goes wrong in folding")
     for _ in range(MAX_SINGLE_STEPS):
         tried, after = inside.attempts(one, ir), inside.run(one, ir)
         if not tried or after is None or inside.state(after) is State.UNKNOWN:

@@ -62,7 +62,8 @@ def _first_difference(inside: InsidePass, after: bytes) -> tuple[Difference, Pai
     def is_right(found: Evaluation) -> bool:
         return found.output is not None and bool(meaning.permits(found.output, lab.case.tolerance))
 
-    if meaning.output is None or meaning.is_open:
+    witness = inside.suspect.right  # the reference is never believed alone
+    if meaning.is_open or not (witness and meaning.permits(witness.data, lab.case.tolerance)):
         return None
     source = lab.module(inside.before)
     right, paired = Trace(pairs(source, source)), pairs(source, lab.module(after))
