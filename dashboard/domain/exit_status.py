@@ -78,7 +78,7 @@ def behind_sed(script: str, runner: Runner) -> Runner | None:
     if runner.entry != ENTRY or not found:
         return None
     entry = re.sub(r"\\+([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), found[1])
-    result_type = "i32" if 'exit"(%result)' in script else "void"
+    result_type = "i32" if re.search(r'exit"\(%+result', script) else "void"  # lit doubles a %
     return replace(runner, entry=entry, result_type=result_type, exit_status=True)
 
 
