@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -27,7 +28,7 @@ from workers.engine.bench import ToolchainBench
 from workers.engine.evaluating import evaluate_case
 from workers.engine.replay import replay
 from workers.engine.sandbox import Sandbox
-from workers.toolchains.programs import bubblewrap
+from workers.toolchains.programs import bubblewrap, filecheck
 from workers.toolchains.store import Store
 
 SAME, OTHER, OPEN = "the JIT's output", "another output", "left open"
@@ -52,20 +53,25 @@ def measure(bench: ToolchainBench, folder: Path) -> Iterator[Row]:
             yield Row(str(name), *_compared(bench, *ran))
 
 
-def _agreeing(bench: ToolchainBench, path: Path) -> tuple[CaseData, list[Result]] | None:
-    """Runs a test as `run` would, and gives it and its results if it agrees."""
-    try:
-        reading = read_report(path.read_bytes())
-    except InputError:
-        return None
+def run_test(bench: ToolchainBench, path: Path) -> tuple[CaseData, list[Result]]:
+    """Runs a test as `run` would. A draft raises an InputError."""
+    reading = read_report(path.read_bytes())
     if reading.problems:
-        return None
+        raise InputError(reading.problems[0].message)
     case, results = reading.case, replay(bench, reading.case)
     if judge(case, results).verdict is Verdict.UNTESTABLE:
         adapted = adapt(bench, case)
         if adapted.names and not adapted.obstacle:
             case, results = adapted.case, replay(bench, adapted.case)
-    return (case, results) if judge(case, results).verdict is Verdict.AGREES else None
+    return case, results
+
+
+def _agreeing(bench: ToolchainBench, path: Path) -> tuple[CaseData, list[Result]] | None:
+    try:
+        ran = run_test(bench, path)
+    except InputError:
+        return None
+    return ran if judge(*ran).verdict is Verdict.AGREES else None
 
 
 def _compared(bench: ToolchainBench, case: CaseData, results: list[Result]) -> tuple[str, str]:
@@ -83,10 +89,14 @@ def _compared(bench: ToolchainBench, case: CaseData, results: list[Result]) -> t
     return answer
 
 
-def main(folder: str, spec: str = "debian:19") -> None:
+def bench_of(spec: str) -> ToolchainBench:
     store = Store(platformdirs.user_cache_path("wrongcode") / "toolchains")
-    sandbox = Sandbox(bubblewrap(store))
-    bench = ToolchainBench(sandbox, store.install(Spec.parse(spec), sandbox))
+    sandbox = Sandbox(bubblewrap(store), partial(filecheck, store))
+    return ToolchainBench(sandbox, store.install(Spec.parse(spec), sandbox))
+
+
+def main(folder: str, spec: str = "debian:19") -> None:
+    bench = bench_of(spec)
     counts = Counter({SAME: 0, OTHER: 0})
     for row in measure(bench, Path(folder)):
         counts[row.answer] += 1

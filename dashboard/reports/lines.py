@@ -1,23 +1,30 @@
 """Tells a line of MLIR, of shell and of output from a line of prose, and finds where each ends."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 PROMPT = re.compile(
     r"(?:\([\w.-]+\) )?(?:\[?[\w.-]++@[\w.-]++[: ]?[^$#%\s]*+\]? ?[$#%]|[$%❯➜>]) +(?=\S)"
 )
 _PROGRAM_START = re.compile(
-    r"""(?:builtin\.)?module\b(?:[^{:,]{0,200}\{|(?:\ +@\S+)?(?:\ +attributes)?$)
-      | "[a-z_]+\.[\w.]+"\s*\((?:\)|$)
+    r"""(?:builtin\.)?module\b[^{:,]{0,200}\{
+      | "[a-z_]+\.[\w.]+"\s*\(\s*\)
       | (?:[a-z_]+\.)?func\s+(?:\w+\s+){0,4}@
       | [a-z_]+\.(?:mlir\.)?global\b.{0,80}@
-      | [a-z_]+\.(?:func|(?:mlir\.)?global)(?:\s+(?:"?(?:private|public|internal)"?|constant))*$
       | (?:gpu|spirv|transform|pdl|irdl|llvm|mesh|shard|omp|emitc)\.[\w.]+\s+@
-      | transform\.(?:sequence|with_pdl_patterns)\b.{0,200}\{$
-      | [\#!][A-Za-z_][\w.$-]*+\s*=\s*(?:\S|$)
+      | transform\.(?:sequence|with_pdl_patterns)\b.{0,200}\{
+      | [\#!][A-Za-z_][\w.$-]*+\s*=\s*\S
       | \{-\#""",
     re.VERBOSE,
 )
+# The first words of one of those, with the rest on the next lines.
+_WRAPPED_START = re.compile(
+    r"""(?:module(?:\s+@\S+)?(?:\s+attributes)? | [\#!][\w.$-]++(?:\s*=)?
+         | "?[a-z_]++\.[\w.]++"?\(?(?:\s+"?\w++"?){0,4})$""",
+    re.VERBOSE,
+)
+_LINES_AHEAD = 6
 # Any other op. Alone it is an excerpt, so it only goes on with a program, or follows RUN lines.
 _OP = re.compile(
     r"""%[\w$.-]++(?::\d+)?\s*(?:[=,]|$)
@@ -27,13 +34,10 @@ _OP = re.compile(
     re.VERBOSE,
 )
 _PROGRAM_GOES_ON = re.compile(
-    r"//|[{:=]|->|attributes\b|(?:builtin\.)?module$|loc\(|\((?:%|\)|$)|[!#]?[\w.]+<(?!br|/|p>)"
+    r"//|[{:=]|->|<\{|attributes\b|loc\(|\((?:[%){]|$)|[!#]?[\w.]+<(?!br|/|p>)"
 )
 # What no op, and no alias, can end with.
-_UNFINISHED = re.compile(
-    r"(?:[=:,]|->|\.func|\.global|\b(?:private|public|nested|internal|constant|attributes)|^\"\")$"
-    r"|^(?:[\w.]+\s+|\"\"\s+)*@[\w$.\"-]+$|\.global\s+\"\"$"
-)
+_UNFINISHED = re.compile(r"(?:[=:,]|->|\battributes|@[\w$.\"-]+)$")
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*+"?|//.*')
 _BRACKETS = re.compile(r"[({\[]|[)}\]]|<(?!=)|(?<!-)>")
 _CHUNK_BORDER = "// -----"
@@ -61,6 +65,15 @@ _UNQUOTED_TOKEN = re.compile(
 
 def starts_program(line: str) -> bool:
     return _PROGRAM_START.match(line.strip()) is not None
+
+
+def starts_program_at(lines: Sequence[str], at: int) -> bool:
+    """Says whether a program starts here, even if a line break follows its first words."""
+    line = lines[at].strip().lstrip("> ")
+    if _WRAPPED_START.match(line):
+        ahead = lines[at : at + _LINES_AHEAD]
+        return starts_program(" ".join(each[:300].strip().lstrip("> ") for each in ahead))
+    return starts_program(line)
 
 
 def starts_op(line: str) -> bool:
@@ -96,9 +109,10 @@ def starts_command(line: str, in_code: bool) -> bool:
 
 def program_end(lines: list[str], start: int, in_code: bool) -> int:
     program = ProgramScanner(in_code)
-    program.takes(lines[start])
-    rest = range(start + 1, len(lines))
-    return next((at for at in rest if not program.takes(lines[at])), len(lines))
+    for at in range(start, len(lines)):
+        if not program.takes(lines[at], starts_program_at(lines, at)) and at > start:
+            return at
+    return len(lines)
 
 
 @dataclass
@@ -109,11 +123,13 @@ class ProgramScanner:
     _depth: int = 0
     _angles: int = 0  # outside all other brackets: inside them, `>` can be a comparison
     _is_unfinished: bool = True
+    _in_first_words: bool = False
 
-    def takes(self, line: str) -> bool:
+    def takes(self, line: str, is_a_start: bool) -> bool:
         """Says whether the next line is still the program's."""
         line = line.strip()
-        if line and not self._is_inside(line) and not self._is_next_op(line):
+        is_a_start &= not line.startswith(">")
+        if line and not (is_a_start or self._is_inside(line) or self._is_next_op(line)):
             return False
         if line == _CHUNK_BORDER:  # the chunk before it may be broken on purpose
             self._depth = self._angles = 0
@@ -123,8 +139,12 @@ class ProgramScanner:
                 self._depth = max(0, self._depth + (1 if bracket in "({[" else -1))
             elif not self._depth:
                 self._angles = max(0, self._angles + (1 if bracket == "<" else -1))
-        if code and not self._depth:
-            self._is_unfinished = _UNFINISHED.search(code[-200:]) is not None
+        if self._depth:
+            self._in_first_words = False
+        elif code:
+            self._in_first_words |= is_a_start
+            self._in_first_words &= not re.search(r"[@=(){}]", code)
+            self._is_unfinished = self._in_first_words or bool(_UNFINISHED.search(code[-200:]))
         return True
 
     def _is_inside(self, line: str) -> bool:
@@ -135,7 +155,7 @@ class ProgramScanner:
         return bool(self._angles or self._is_unfinished) and not is_command
 
     def _is_next_op(self, line: str) -> bool:
-        if starts_program(line) or _PROGRAM_GOES_ON.match(line) or starts_op(line):
+        if _PROGRAM_GOES_ON.match(line) or starts_op(line):
             return True
         is_label = line.endswith(":") or line.startswith("# ")
         return self.in_code and not (is_label or starts_command(line, True) or is_values(line))

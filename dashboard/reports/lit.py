@@ -9,6 +9,7 @@ from dashboard.reports import lit_features
 
 MAX_SUBSTITUTED = 64 * 1024
 MAX_PREFIXES = 32
+MAX_CONDITIONS = 4 * 1024
 _KEYWORDS = "RUN|DEFINE|REDEFINE|REQUIRES|UNSUPPORTED|XFAIL|ALLOW_RETRIES"
 _SCRIPT = re.compile(rf"\s*+//++\s*+(?:({_KEYWORDS}):(.*)|END\.$)")
 _DIRECTIVE = re.compile(r"\s*//+\s*([A-Z][A-Z0-9_-]*)(?:\{LITERAL\})?:")
@@ -37,21 +38,26 @@ def commands(lines: Iterable[str]) -> Iterator[str]:
     """Returns the RUN lines as lit would give them to a shell."""
     for written in _run_lines(lines):
         try:
-            command = lit_features.with_branches_taken(written)[0].strip()
+            command = lit_features.with_branches_taken(written)[0]
         except InputError:
-            continue  # `conditions` says why
-        if command:
-            yield command
+            command = ""  # `conditions` says why
+        # Padded, so that what was skipped still counts against a report's limits.
+        yield command.ljust(len(written))
 
 
 def conditions(lines: Sequence[str]) -> Iterator[str]:
     """Yields what the reader should know of a test's conditions. Raises if lit would not run it."""
     if not has_script(lines):
         return
-    for keyword, text in _script(lines):
-        if keyword in ("REQUIRES", "UNSUPPORTED", "XFAIL"):
-            yield from lit_features.heed(keyword, text)
+    stated = [each for each in _script(lines) if each[0] in ("REQUIRES", "UNSUPPORTED", "XFAIL")]
+    if sum(len(text) for _, text in stated) > MAX_CONDITIONS:
+        raise InputError("The test's REQUIRES, UNSUPPORTED and XFAIL lines are over 4 KiB in all.")
+    for keyword, text in stated:
+        yield from lit_features.heed(keyword, text)
+    left = 8 * MAX_SUBSTITUTED
     for written in _run_lines(lines):
+        if (left := left - len(written)) < 0:
+            raise InputError("The test's RUN lines are over 512 KiB in all.")
         for condition in lit_features.with_branches_taken(written)[1]:
             yield f"Skipped what stands under “%if {condition[:80]}”, which does not hold here."
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from dashboard.reports.lines import ProgramScanner, starts_op, starts_program
+from dashboard.reports.lines import ProgramScanner, starts_op, starts_program_at
 from dashboard.reports.text import lines_of
 
 # Without HTML, or a <details> block would swallow the fences in it.
@@ -23,7 +23,7 @@ _MLIR_TEXT = re.compile(
     r'"(?:[^"\\\n]|\\.)*+(?:"|(?P<unclosed>))|(?<!\S)//.*|[!#][A-Za-z_][\w.]*+<(?!/)'
 )
 _CLOSING_TAGS = re.compile(r"(?:</(?:code|pre|details|p)>|<br ?/?>){1,4}$")
-_FENCE_IN_A_COMMENT = re.compile(r"\s*//(?:[/\s]*+`+|.*~|.*```.*[^`]```)$")
+_FENCE_IN_A_COMMENT = re.compile(r"[\s>]*+//(?:[/\s]*+`+|.*~|.*```.*[^`]```)$")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def _with_tidy_fences(lines: list[str]) -> Iterator[str]:
     """
     fence, quotes = "", 0
     program: ProgramScanner | None = None
-    for line in lines:
+    for at, line in enumerate(lines):
         inside = re.sub(rf"^(?:[ \t]*+> ?){{1,{quotes}}}", "", line) if quotes else line
         if fence:
             if inside.endswith(fence) and not _FENCE_IN_A_COMMENT.match(inside[:500]):
@@ -116,16 +116,16 @@ def _with_tidy_fences(lines: list[str]) -> Iterator[str]:
         assert margin
         bare = line[margin.end() :]
         opening = _FENCE.fullmatch(bare)
+        is_a_start = starts_program_at(lines, at)
         if opening and opening[1][0] not in opening[2]:
             fence, quotes, program = opening[1], margin[0].count(">"), None
             yield from [bare] if _LANGUAGE.fullmatch(opening[2]) else [fence, opening[2]]
         elif line.endswith("```") and line.count("```") == 1 and not bare.startswith("//"):
             fence, quotes, program = "```", 0, None
             yield from (line.rstrip("`"), fence)
-        elif program and program.takes(inside):
+        elif program and program.takes(inside, is_a_start):
             yield inside
         else:
-            is_mlir = starts_program(bare) or starts_op(bare)
-            program = ProgramScanner(in_code=False) if is_mlir else None
-            quotes = margin[0].count(">") if program and program.takes(bare) else 0
+            program = ProgramScanner(in_code=False) if is_a_start or starts_op(bare) else None
+            quotes = margin[0].count(">") if program and program.takes(bare, is_a_start) else 0
             yield bare if ">" in margin[0] else line

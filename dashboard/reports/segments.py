@@ -16,6 +16,7 @@ from dashboard.reports.lines import (
     starts_command,
     starts_op,
     starts_program,
+    starts_program_at,
 )
 from dashboard.reports.markdown import Region, inline_pieces, regions
 
@@ -79,7 +80,7 @@ class _Cutter:
             line = self.lines[self.at].strip()
             if not line:
                 self.at += 1
-            elif line.startswith("//") or starts_program(line):
+            elif line.startswith("//") or self._starts_program(self.at):
                 yield from self._program()
             elif self._is_command(line):
                 yield from self._command()
@@ -101,14 +102,19 @@ class _Cutter:
         return is_values(line) and not re.fullmatch(r"\d+[.)]", line)
 
     def _is_plain(self, line: str) -> bool:
-        return not (line.startswith("//") or starts_program(line) or self._is_command(line))
+        """Says of the line that is next whether it is neither MLIR nor a command."""
+        is_mlir = line.startswith("//") or self._starts_program(self.at)
+        return not (is_mlir or self._is_command(line))
+
+    def _starts_program(self, at: int) -> bool:
+        return not self.lines[at].lstrip().startswith(">") and starts_program_at(self.lines, at)
 
     def _program(self) -> Iterator[Segment]:
         start = self.at
         self.at = first = start + len(list(takewhile(_is_comment, self._from(start))))
         opening = self.lines[first] if first < len(self.lines) else ""
         is_test = lit.has_script(self.lines[start:first])
-        if starts_program(opening) or (is_test and starts_op(opening)):
+        if opening and (self._starts_program(first) or (is_test and starts_op(opening))):
             self.at = program_end(self.lines, first, self.in_code)
             text = textwrap.dedent("\n".join(self.lines[start : self.at])).strip("\n")
             yield from _comments(self.lines[start:first])
