@@ -45,6 +45,7 @@ def same(first: Output, second: Output, tolerance: float) -> bool:
 def _judge_runs(case: CaseData, sides: JudgedSides) -> Judgement:
     return (
         _first_failure(sides, Verdict.CRASHES)
+        or _too_much_to_check(sides)
         or _first_failure(sides, Verdict.HANGS)
         or _beyond_comparison(case, sides)
         or _unstable(case, sides)
@@ -65,6 +66,14 @@ def _first_failure(sides: JudgedSides, verdict: Verdict) -> Judgement | None:
     # What we found without running a tool, such as a missing pass, is the surest obstacle.
     side, failure = min(failed, key=lambda pair: bool(pair[1].errors))
     return Judgement(verdict, f"“{side.name}”: {failure.reason.rstrip('. ')}.")
+
+
+def _too_much_to_check(sides: JudgedSides) -> Judgement | None:
+    """A test may print any amount. Only a pipeline that prints less shows that it should not."""
+    if all(s.checks and r.failure and "the output limit" in r.failure.reason for s, r in sides):
+        reason = "The test prints more than is kept, so its CHECK lines cannot be applied."
+        return Judgement(Verdict.UNTESTABLE, reason)
+    return None
 
 
 def _meets_its_checks(case: CaseData, side: Side, result: Result) -> bool:

@@ -114,6 +114,14 @@ def test_a_timing_that_no_line_checks_does_not_make_a_test_unstable(bench):
     assert judge(case, results).verdict == "agrees"
 
 
+def test_a_test_that_prints_more_than_is_kept_is_not_called_wrong(bench):
+    body = "  affine.for %i = 0 to 300000 {\n    vector.print %i : index\n  }\n  // CHECK: 299999"
+    text = f"// RUN: mlir-opt %s {LOWER} | {RUN} | FileCheck %s\n{main(body)}"
+    case = read_report(text.encode()).case
+    judgement = judge(case, replay(bench(), case))
+    assert (judgement.verdict, "prints more" in judgement.reason) == ("untestable", True)
+
+
 @pytest.mark.skipif(not MISJUDGED.is_dir(), reason="../shared/more-reports is absent")
 @pytest.mark.parametrize(
     "name", ["check-next-then-same", "conditional-run-line", "wrapped-constants"]
