@@ -41,6 +41,7 @@ LOOKS = {
     Verdict.UNTESTABLE: Look("untestable", "–", "rgba(128,136,148,0.2)", "inherit"),
 }
 ON_ANOTHER_VALUE = Look("agrees, on another value", "=?", "#b9c9a6")
+NOT_RUN = Look("not run", "·", "rgba(128,136,148,0.07)", "inherit")
 ALL_LOOKS = [*LOOKS.values(), ON_ANOTHER_VALUE]
 
 MARK_LOOKS = {

@@ -11,6 +11,7 @@ from types import ModuleType
 # From the old name to the new: a module or a package, or `module:name` for one thing in a module.
 # They are text, so that the dashboard does not import the workers.
 _MOVED = {
+    "dashboard.api.routes:Token": "dashboard.api.auth:Token",
     "dashboard.domain.adaptation": "workers.mlir.adaptation",
     "dashboard.domain.export:FORMATS": "dashboard.domain.formats:FORMATS",
     "dashboard.domain.export:MAX_IR_LINES": "dashboard.domain.formats.issue:MAX_IR_LINES",

@@ -23,6 +23,16 @@
     };
   }
 
+  // A square leads to a page or, if its address starts with "POST ", presses a button.
+  function follow(address) {
+    if (!address.startsWith("POST ")) return location.assign(address);
+    const url = new URL(address.slice("POST ".length), location);
+    const form = document.getElementById("run-cell");
+    form.action = url.pathname;
+    for (const [name, value] of url.searchParams) form.elements[name].value = value;
+    form.requestSubmit();
+  }
+
   async function draw(element) {
     const holder = element.querySelector("script");
     if (!holder) return;
@@ -34,7 +44,7 @@
     const config = { displayModeBar: false, responsive: true, showSendToCloud: false };
     await Plotly.newPlot(element, figure.data, { ...figure.layout, ...colours() }, config);
     element.on("plotly_click", ({ points }) => {
-      if (points[0].customdata) location.href = points[0].customdata;
+      if (points[0].customdata) follow(points[0].customdata);
     });
     element.classList.add("drawn");
     drawn.add(element);

@@ -28,3 +28,23 @@ document.addEventListener("click", async (event) => {
     else sentAt.set(form, Date.now());
   });
 })();
+
+// The server writes each time in UTC. It is shown in the reader's own zone.
+(() => {
+  const DAY = { day: "numeric", month: "short", year: "numeric" };
+  const MINUTE = { ...DAY, hour: "2-digit", minute: "2-digit", timeZoneName: "short" };
+  const OPTIONS = { day: DAY, minute: MINUTE, second: { ...MINUTE, second: "2-digit" } };
+  const formats = {};
+
+  function localise() {
+    for (const time of document.querySelectorAll("time[data-to]")) {
+      formats[time.dataset.to] ??= new Intl.DateTimeFormat("en-GB", OPTIONS[time.dataset.to]);
+      const text = formats[time.dataset.to].format(new Date(time.dateTime));
+      if (time.textContent !== text) time.textContent = text;
+    }
+  }
+
+  localise();
+  document.addEventListener("htmx:afterSwap", localise);
+  document.addEventListener("live:redrawn", localise);
+})();

@@ -1,21 +1,18 @@
-from typing import Any
+from typing import Any, Literal
 
 from django.conf import settings
-from django.contrib.auth.models import AnonymousUser, User
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import NinjaAPI, Status
-from ninja.errors import HttpError
+from ninja import NinjaAPI, Query, Status
 from ninja.pagination import paginate
-from ninja.security import HttpBearer
 
-from dashboard.api import schemas
+from dashboard.api import groups, many, schemas
+from dashboard.api.auth import ADMIN, READ, WRITE, user_of
 from dashboard.domain.assessment import Dispute
 from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
-from dashboard.domain.roles import Role
 from dashboard.domain.summary import summarise
 from dashboard.domain.triage import Decision, State
 from dashboard.models import (
@@ -30,10 +27,11 @@ from dashboard.models import (
 )
 from dashboard.reports.reader import read_report
 from dashboard.services import (
-    accounts,
     answers,
     assessments,
     bisections,
+    case_search,
+    deleting,
     downstream,
     evaluations,
     headlines,
@@ -47,33 +45,16 @@ from dashboard.services import (
 MAX_VERDICTS = 20
 
 
-class Token(HttpBearer):
-    def __init__(self, needed: Role) -> None:
-        super().__init__()
-        self.needed = needed
-
-    def authenticate(self, request: HttpRequest, token: str) -> User | None:
-        user = accounts.owner_of(token)
-        if user and accounts.role_of(user) < self.needed:
-            raise HttpError(403, f"That takes the role {self.needed}.")
-        return user
-
-
-def _public(request: HttpRequest) -> bool:
-    return (
-        "Authorization" not in request.headers and accounts.role_of(AnonymousUser()) is Role.PUBLIC
-    )
-
-
-READ, WRITE = [Token(Role.VIEWER), _public], Token(Role.TRIAGER)
 api = NinjaAPI(
     title="Wrongcode",
     version="1",
     urls_namespace="api",
-    auth=Token(Role.ADMIN),
+    auth=ADMIN,
     docs_url=None,
     openapi_url=None,
 )
+api.add_router("", many.router)
+api.add_router("", groups.router)
 
 
 @api.exception_handler(InputError)
@@ -84,9 +65,13 @@ def _refused(request: HttpRequest, error: Any) -> HttpResponse:
 
 @api.get("/cases", auth=READ, response=list[schemas.CaseInBrief])
 @paginate(schemas.Pages, max_limit=1000)
-def list_cases(request: HttpRequest, state: State | None = None) -> QuerySet[Case]:
-    """Lists the cases, the newest first."""
-    return Case.objects.filter(**({"state": state} if state else {})).order_by("-pk")
+def list_cases(
+    request: HttpRequest,
+    state: State | Literal["open"] | None = None,
+    filters: many.FiltersButState = Query(many.FiltersButState()),  # type: ignore[type-arg]  # noqa: B008
+) -> QuerySet[Case]:
+    """Lists the cases, the newest first. The filters are those of the Cases page."""
+    return case_search.find(filters.dict() | {"state": state})
 
 
 @api.post("/cases", auth=WRITE, response={201: schemas.Case, 200: schemas.Case})
@@ -97,9 +82,9 @@ def submit_case(request: HttpRequest, body: schemas.Submission) -> Any:
     reading = read_report(data)
     with transaction.atomic():
         report = reports.store(data, "the API", reading)
-        case, is_new = reports.save(report, reading, _user(request))
+        case, is_new = reports.save(report, reading, user_of(request))
         if body.run and not case.is_draft:
-            runs.request(case, on, user=_user(request), priority=Job.Priority.BACKGROUND)
+            runs.request(case, on, user=user_of(request), priority=Job.Priority.BACKGROUND)
     return Status(201 if is_new else 200, _case(case.pk))
 
 
@@ -109,12 +94,19 @@ def get_case(request: HttpRequest, number: int) -> Any:
     return _case(number)
 
 
+@api.delete("/cases/{int:number}", auth=ADMIN, response=many.Chosen)
+def delete_case(request: HttpRequest, number: int) -> Any:
+    """Deletes a case for good, with its report, results, comments and jobs. For admins."""
+    deleting.delete([get_object_or_404(Case, pk=number).pk], user_of(request))
+    return {"cases": [number]}
+
+
 @api.post("/cases/{int:number}/runs", auth=WRITE, response={202: list[schemas.Job]})
 def run_case(request: HttpRequest, number: int, body: schemas.RunRequest) -> Any:
     case, on = get_object_or_404(Case, pk=number), _toolchains(body.toolchains)
     return Status(
         202,
-        runs.request(case, on, again=body.again, user=_user(request), priority=Job.Priority.LONG),
+        runs.request(case, on, again=body.again, user=user_of(request), priority=Job.Priority.LONG),
     )
 
 
@@ -130,7 +122,7 @@ def start_evaluation(request: HttpRequest, number: int, body: schemas.Evaluation
     stored = None if body.again else evaluations.reusable(revision, toolchain)
     if stored and not stored.job:
         return Status(200, answers.evaluation(stored))
-    asked = evaluations.request(revision, toolchain, _user(request), Job.Priority.LONG)
+    asked = evaluations.request(revision, toolchain, user_of(request), Job.Priority.LONG)
     return Status(202, answers.evaluation(asked))
 
 
@@ -145,7 +137,7 @@ def get_evaluation(request: HttpRequest, number: int) -> Any:
 @api.put("/cases/{int:number}/state", auth=WRITE, response=schemas.Case)
 def set_state(request: HttpRequest, number: int, body: schemas.TriageRequest) -> Any:
     decision = Decision(State(body.state), body.reason, body.duplicate_of)
-    triage.decide(get_object_or_404(Case, pk=number), decision, _user(request))
+    triage.decide(get_object_or_404(Case, pk=number), decision, user_of(request))
     return _case(number)
 
 
@@ -155,7 +147,7 @@ def start_bisection(request: HttpRequest, number: int, body: schemas.BisectionRe
     case = get_object_or_404(Case, pk=number)
     return Status(
         202,
-        answers.bisection(bisections.start(case, body.find, body.old, body.new, _user(request))),
+        answers.bisection(bisections.start(case, body.find, body.old, body.new, user_of(request))),
     )
 
 
@@ -186,13 +178,8 @@ def set_downstream(request: HttpRequest, body: schemas.DownstreamRequest) -> Any
     """For admins. Replaces a toolchain's own programs and plugins, and has a worker check them."""
     toolchain = toolchains.known(body.toolchain)
     named = Downstream.parse(body.opts, body.pass_plugins, body.dialect_plugins)
-    downstream.change(toolchain, named, _user(request))
+    downstream.change(toolchain, named, user_of(request))
     return Status(202, toolchain)
-
-
-def _user(request: HttpRequest) -> User:
-    user: User = vars(request)["auth"]
-    return user
 
 
 def _toolchains(specs: list[str]) -> list[Toolchain] | None:

@@ -12,7 +12,7 @@ class Pages(LimitOffsetPagination):
         offset: int = Field(0, ge=0, le=storable.MAX_NUMBER)
 
 
-class _Body(Schema):
+class Body(Schema):
     """What a client sends."""
 
     @field_validator("*")
@@ -22,7 +22,7 @@ class _Body(Schema):
         return value
 
 
-class Submission(_Body):
+class Submission(Body):
     report: str = Field(
         description="As it would be pasted: Markdown, a lit test, a script or a mail."
     )
@@ -30,30 +30,30 @@ class Submission(_Body):
     toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
 
 
-class RunRequest(_Body):
+class RunRequest(Body):
     toolchains: list[str] = Field([], max_length=50, description="Specs. Default: the pinned ones.")
     again: bool = Field(False, description="Do not reuse stored results.")
 
 
-class EvaluationRequest(_Body):
+class EvaluationRequest(Body):
     toolchain: str = Field(description="The spec of the toolchain that parses the program.")
     again: bool = Field(False, description="Do not reuse a stored one.")
 
 
-class DownstreamRequest(_Body):
+class DownstreamRequest(Body):
     toolchain: str = Field(description="The spec of one of the home's path: toolchains.")
     opts: list[str] = Field([], description="Programs like mlir-opt, by their names in bin/.")
     pass_plugins: list[str] = Field([], description="Paths, from the toolchain's folder.")
     dialect_plugins: list[str] = Field([], description="Paths, from the toolchain's folder.")
 
 
-class TriageRequest(_Body):
+class TriageRequest(Body):
     state: Literal["new", "confirmed", "reported", "fixed", "invalid", "duplicate"]
     reason: str = Field("", description="Needed for invalid.")
     duplicate_of: int | None = None
 
 
-class BisectionRequest(_Body):
+class BisectionRequest(Body):
     find: Literal["cause", "fix"] = "cause"
     old: str = Field("", description="A hash, tag or branch. Default: from what is known.")
     new: str = ""

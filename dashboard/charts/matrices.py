@@ -1,13 +1,16 @@
 """The three divergence matrices."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from django.urls import reverse
+
 from dashboard import appearance
 from dashboard.charts.figure import Chart, Square, hover, label, matrix
-from dashboard.domain import result
+from dashboard.domain import result, titles
 from dashboard.domain.case import CaseData
 from dashboard.domain.comparison import differing_elements, elements
 from dashboard.domain.output import brief
@@ -33,35 +36,72 @@ def cases_by_toolchains(
     toolchains: Sequence[Toolchain],
     entries: Mapping[tuple[int, int], Entry],
     with_passes: bool,
+    *,
+    group_sizes: Mapping[int, int] | None = None,
+    waiting: Collection[tuple[int | None, int | None]] = (),
+    may_run: bool = False,
 ) -> Chart:
     # Thousands of squares share a few hundred texts.
     columns = [(t.pk, label(t.label), f"?{urlencode({'toolchain': t.spec})}") for t in toolchains]
 
     def row(case: Case) -> list[Square | None]:
-        url = case.get_absolute_url()
+        number, url, title = case.pk, case.get_absolute_url(), titles.plain(case.title)
 
         @cache
         def shown(entry: Entry) -> tuple[str, str, str]:
-            said = hover(appearance.name_of(entry), case.title, entry.reason)
+            said = hover(appearance.name_of(entry), title, entry.reason)
             return appearance.look_of(entry).colour, appearance.glyph_of(entry), said
+
+        @cache
+        def not_run(is_waiting: bool) -> tuple[str, str, str]:
+            """Gives a glyph, what to say, and the start of the address if a click runs it."""
+            if is_waiting:
+                return "…", hover("running", title), ""
+            glyph, name = appearance.NOT_RUN.glyph, appearance.NOT_RUN.name
+            if case.is_draft or not may_run:
+                return glyph, hover(name, title, "It is a draft." * case.is_draft), ""
+            run = f"POST {reverse('run-case', args=[number])}?toolchain="  # see charts.js
+            return glyph, hover(name, title, "Click to run it."), run
 
         squares: list[Square | None] = []
         for pk, name, query in columns:
-            look = shown(entry) if (entry := entries.get((case.pk, pk))) else None
-            squares.append(look and Square(look[0], look[1], f"{name}: {look[2]}", url + query))
+            if entry := entries.get((number, pk)):
+                (colour, glyph, said), run = shown(entry), ""
+            else:
+                colour = appearance.NOT_RUN.colour
+                glyph, said, run = not_run((number, pk) in waiting)
+            address = f"{run}{pk}" if run else url + query
+            squares.append(Square(colour, glyph, f"{name}: {said}", address))
         return squares
 
-    def name(case: Case) -> str:
-        first = with_passes and case.explanation and case.explanation.first_diverging_pass
-        return f"{f'{first} · ' if first else ''}{case.pk}  {case.title}"
-
+    width = 64 if len(toolchains) < 12 else 52
     return matrix(
         "Each case's verdict on each toolchain. The Cases page has the same as a table.",
-        [name(case) for case in cases],
+        _row_names(cases, with_passes, group_sizes or {}, width),
         [toolchain.label for toolchain in toolchains],
         [row(case) for case in cases],
-        name_width=64 if len(toolchains) < 12 else 44,
+        name_width=2 * width,  # they are short already, but for a pass's long name
     )
+
+
+def _row_names(
+    cases: Sequence[Case], with_passes: bool, group_sizes: Mapping[int, int], width: int
+) -> list[str]:
+    """Names each row by what tells it from the others: its title's own part, or else its blame."""
+    short = titles.short_forms([case.title for case in cases], width - 6)
+    uses = Counter(short)
+    names = []
+    for case, title in zip(cases, short, strict=True):
+        found = case.explanation
+        first, rewrite = (found.first_diverging_pass, found.rewrite) if found else ("", "")
+        start = f"{first} · " if with_passes and first else ""
+        own = rewrite or ("" if start or first in title else first)
+        own = own or (f"#{case.issue}" if case.issue else "")
+        end = f" · {titles.cut(own, width // 2)}" if own and uses[title] > 1 else ""
+        end += f" ({group_sizes[case.pk]} cases)" if case.pk in group_sizes else ""
+        room = max(width - 6 - len(start) - len(end), width // 2)
+        names.append(f"{start}{case.pk}  {titles.cut(title, room)}{end}")
+    return names
 
 
 def pipelines_by_toolchains(case: Case, verdicts: Sequence[tuple[Toolchain, Verdict]]) -> Chart:

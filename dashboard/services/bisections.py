@@ -24,13 +24,19 @@ from dashboard.models import (
     Verdict,
     job_kinds,
 )
-from dashboard.services import cases, commits, jobs, timeline
+from dashboard.services import cases, commits, groups, jobs, timeline
 from dashboard.services.bisection_search import Stretch, caveats
 
 State, Outcome = Bisection.State, Bisection.Outcome
 UNMEASURED_BUILD = timedelta(minutes=75)  # a cold build of llvm-project on a few cores
 MAX_FILES = 200
 _FOUND = "bisected it, and found the"
+_OUTCOMES = {
+    Outcome.RANGE: "range of commits that holds the change",
+    Outcome.ALWAYS_BAD: "old end already wrong",
+    Outcome.NEVER_FIXED: "new end still wrong",
+    Outcome.NOT_REPRODUCED: "bug not reproduced",
+}
 
 
 @dataclass(frozen=True)
@@ -150,8 +156,10 @@ def carry_on(bisection: Bisection, after: Job | None = None) -> None:
 
 
 @transaction.atomic
-def cancel(bisection: Bisection) -> None:
-    Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING).update(state=State.CANCELLED)
+def cancel(bisection: Bisection, user: User | None = None) -> None:
+    if Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING).update(state=State.CANCELLED):
+        text = f"cancelled {str(bisection).lower()}"
+        timeline.note(bisection.revision.case, text, user, bisection.get_absolute_url())
     for job in bisection.jobs.active().order_by("-pk"):
         if not job.waiting.active().exists():  # another bisection may need the same build
             jobs.cancel(job)
@@ -268,12 +276,13 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
     fields = {"outcome": word, "confidence": confidence, "caveats": notes, "ended": timezone.now()}
     if running.update(state=State.DONE, files_changed=[], **fields):
         bisection.commits.set(found)
-        said = f"{bisection.find} in {found[0]}" if word == Outcome.CULPRIT else f"outcome {word}"
+        said = f"{bisection.find} in {found[0]}" if word == Outcome.CULPRIT else _OUTCOMES[word]
         timeline.note(
             bisection.revision.case,
             f"{_FOUND} {said}",
             url=bisection.get_absolute_url(),
         )
+        groups.update(bisection.revision.case_id)
 
 
 def _withdraw_answer(bisection: Bisection, deed: str, user: User | None) -> None:
@@ -281,3 +290,4 @@ def _withdraw_answer(bisection: Bisection, deed: str, user: User | None) -> None
     case, url = bisection.revision.case, bisection.get_absolute_url()
     if timeline.retract(case, url, _FOUND, "bisected it, but that answer was withdrawn"):
         timeline.note(case, deed, user, url)
+    groups.update(case.pk)

@@ -10,7 +10,7 @@ from django.db import transaction
 from dashboard.domain import result as data
 from dashboard.domain.verdict import judge
 from dashboard.models import Case, Cell, Revision, Toolchain, Verdict
-from dashboard.services import evaluations, explanations, headlines, triage
+from dashboard.services import evaluations, explanations, headlines, timeline, triage
 from dashboard.services.verdicts import UNTESTABLE, Ran, store, stored
 
 _COPIED = ("kind", "on_right_value", "is_adapted")
@@ -89,4 +89,6 @@ def _lock(revisions: Sequence[Revision]) -> dict[int | None, Case]:
 
 def _mark_varying(verdicts: Sequence[Verdict]) -> None:
     unstable = [v.revision.case_id for v in verdicts if v.kind == data.Verdict.UNSTABLE]
-    Case.objects.filter(pk__in=unstable, varies=False).update(varies=True)
+    for case in Case.objects.filter(pk__in=unstable, varies=False):
+        timeline.note(case, "saw its output vary, and runs it more often from now on")
+        Case.objects.filter(pk=case.pk).update(varies=True)

@@ -9,10 +9,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from dashboard.domain import explanation as data
-from dashboard.domain import rules
+from dashboard.domain import rules, words
 from dashboard.domain.errors import InputError
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
-from dashboard.services import cases, headlines, jobs, timeline
+from dashboard.services import cases, groups, headlines, jobs, timeline
 
 MAX_DUPLICATES = 8
 SAME_PASS = "the same first diverging pass and ops"
@@ -97,7 +97,9 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
     if case.revision_id == verdict.revision_id and speaks:
         Case.objects.filter(pk=case.pk).update(explanation=explanation)
     where = found.first_diverging_pass and f", first diverging in {found.first_diverging_pass}"
-    timeline.note(case, f"explained it on {verdict.toolchain.label}: {found.cause}{where}")
+    cause = words.CAUSES[found.cause]
+    timeline.note(case, f"explained it on {verdict.toolchain.label}: {cause}{where}")
+    groups.update(case.pk)
     return explanation
 
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from dashboard.models import Case, Job, Toolchain
 from dashboard.reports.reader import Reading, read_report
-from dashboard.services import accounts, reports, runs, toolchains
+from dashboard.services import accounts, groups, reports, runs, toolchains
 
 
 def needs_migrating() -> bool:
@@ -23,6 +23,7 @@ def migrate() -> None:
     with FileLock(settings.HOME / "migrate.lock"):  # two first commands may start together
         if needs_migrating():
             call_command("migrate", verbosity=0, skip_checks=True)
+            groups.rebuild()
 
 
 def set_up() -> User:

@@ -5,8 +5,8 @@ import re
 from django.db.models import F
 from django.utils import timezone
 
-from dashboard.models import Case, Cell, Explanation, Revision, Variant, job_kinds
-from dashboard.services import jobs
+from dashboard.models import Case, Cell, Explanation, Membership, Revision, Variant, job_kinds
+from dashboard.services import groups, jobs
 
 
 def leave(case: Case) -> None:
@@ -30,6 +30,8 @@ def enter(case: Case, revision: Revision) -> None:
         shown = shown.exclude(tried_adapting=True, created__lt=revision.variants_changed)
     rows = shown.values("toolchain_id", "kind", "on_right_value", "is_adapted", verdict_id=F("pk"))
     Cell.objects.bulk_create(Cell(case=case, **row) for row in rows)
+    if case.explanation or Membership.objects.filter(case=case).exists():
+        groups.update(case.pk)
 
 
 def _inherit_variants(revision: Revision) -> None:

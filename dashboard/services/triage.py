@@ -8,11 +8,14 @@ from collections.abc import Iterable
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
 
+from dashboard.domain import words
 from dashboard.domain.errors import InputError
 from dashboard.domain.triage import OPEN, Decision, State
 from dashboard.models import Case, Event, Label, Verdict
-from dashboard.services import cases, headlines, timeline
+from dashboard.services import cases, groups, headlines, timeline
 
 MAX_COMMENT = 20_000
 MAX_LABEL = 40
@@ -43,7 +46,7 @@ def decide(case: Case, decision: Decision, user: User | None, seen: int | None =
 def reopen(case: Case, verdict: Verdict) -> None:
     """Reopens a case, if it is fixed. The caller holds the case's lock."""
     if case.state == State.FIXED:
-        text = f"reopened it: {verdict.kind} on {verdict.toolchain.label}"
+        text = f"reopened it: it {words.of_verdict(verdict.kind)} on {verdict.toolchain.label}"
         timeline.note(case, text, kind=Event.Kind.STATE)
         _set_state(case, State.NEW)
 
@@ -93,9 +96,31 @@ def watch(case: Case, watched: bool, user: User | None) -> None:
 
 
 def comment(case: Case, text: str, user: User) -> Event:
+    _check_comment(text)
+    return timeline.note(case, text, user, kind=Event.Kind.COMMENT)
+
+
+def edit_comment(event: Event, text: str, user: User) -> None:
+    _check_comment(text)
+    _own_comment(event, user).exclude(text=text).update(text=text, edited=timezone.now())
+
+
+def delete_comment(event: Event, user: User) -> None:
+    """Drops a comment's text. Its line stays, so that replies to it can still be understood."""
+    fields = {"kind": Event.Kind.NOTE, "text": "wrote a comment, and deleted it", "edited": None}
+    _own_comment(event, user).update(**fields)
+
+
+def _check_comment(text: str) -> None:
     if not text.strip() or len(text) > MAX_COMMENT:
         raise InputError(f"A comment has from 1 to {MAX_COMMENT} characters.")
-    return timeline.note(case, text, user, kind=Event.Kind.COMMENT)
+
+
+def _own_comment(event: Event, user: User) -> QuerySet[Event]:
+    found = Event.objects.filter(pk=event.pk, kind=Event.Kind.COMMENT, user=user)
+    if not found.exists():
+        raise InputError("A comment can be changed only by its author, and until it is deleted.")
+    return found
 
 
 def _original(case: Case, number: int | None) -> Case:
@@ -125,7 +150,11 @@ def _set_state(case: Case, state: State, reason: str = "", original: Case | None
     case.fixed_from = _fixed_from(case) if state is State.FIXED else ""
     case.save(update_fields=["state", "invalid_reason", "duplicate_of", "fixed_from"])
     if original:
+        for each in Case.objects.filter(duplicate_of=case):
+            text = f"made it a duplicate of case {original.pk}, as case {case.pk} now is"
+            timeline.note(each, text, url=original.get_absolute_url())
         Case.objects.filter(duplicate_of=case).update(duplicate_of=original)
+    groups.update(case.pk)
 
 
 def _fixed_from(case: Case) -> str:

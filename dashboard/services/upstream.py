@@ -11,7 +11,7 @@ from dashboard.domain.errors import InputError, PlatformError
 from dashboard.domain.progress import Progress
 from dashboard.models import Case, Report, Settings
 from dashboard.reports.flow import Problem
-from dashboard.services import reports
+from dashboard.services import reports, timeline
 
 UNCHECKED = Problem("It was imported from the saved search. Check what was understood.")
 
@@ -57,4 +57,9 @@ def _refresh_states(progress: Progress) -> None:
         progress("Refreshing GitHub issues", done / len(issues))
         answer = github.issue_state(number, etag)
         fields = {"issue_state": answer[0], "issue_etag": answer[1]} if answer else {}
+        if answer:
+            for case in Case.objects.filter(issue=number).exclude(issue_state__in=("", answer[0])):
+                timeline.note(
+                    case, f"saw that issue {number} is now {answer[0]}", url=case.issue_url
+                )
         Case.objects.filter(issue=number).update(issue_checked=timezone.now(), **fields)

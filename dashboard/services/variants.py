@@ -10,7 +10,7 @@ from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.domain.result import Verdict
 from dashboard.models import Case, Revision, Toolchain, Variant
-from dashboard.services import cases, runs
+from dashboard.services import cases, runs, timeline
 
 
 @transaction.atomic
@@ -41,6 +41,7 @@ def add(
         author=user,
     )
     row.toolchains.set(toolchains)
+    timeline.note(case, f"added the {row}", user)
     _run_again(revision, user)
     return row
 
@@ -51,7 +52,8 @@ def remove(variant: Variant, user: User | None) -> None:
     case = cases.locked(variant.revision.case)
     copies = Variant.objects.filter(revision__case=case, name=variant.name, created=variant.created)
     case.revisions.filter(variants__in=copies).update(variants_changed=timezone.now())
-    copies.delete()
+    if copies.delete()[0]:
+        timeline.note(case, f"removed the {variant}", user)
     _run_again(case.current, user)
 
 

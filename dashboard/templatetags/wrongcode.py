@@ -1,17 +1,21 @@
 """Tags and filters that every template may use."""
 
 import shlex
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils import dateformat
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from dashboard import appearance
+from dashboard.domain import titles
 from dashboard.domain.bisection import as_confidence
+from dashboard.domain.words import CAUSES
 from dashboard.models import Job, job_kinds
 from dashboard.views.highlight import highlighted
 
@@ -19,10 +23,12 @@ register = template.Library()
 register.filter("mlir", highlighted)
 register.filter("shell", shlex.join)
 register.filter("confidence", as_confidence)
+register.filter("plain", titles.plain)
 
 # This preset escapes HTML and refuses script links. An image would tell a stranger who reads it.
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_TIMES = {"day": "j M Y", "minute": "j M Y, H:i", "second": "j M Y, H:i:s"}
 
 
 @register.simple_tag
@@ -43,8 +49,9 @@ def verdict(judged: appearance.Judged, words: bool = False) -> SafeString:
 
 
 @register.inclusion_tag("parts/legend.html")
-def legend() -> dict[str, Any]:
-    return {"looks": appearance.ALL_LOOKS, "adapted_mark": appearance.ADAPTED_MARK}
+def legend(not_run: bool = False) -> dict[str, Any]:
+    looks = [*appearance.ALL_LOOKS, *([appearance.NOT_RUN] if not_run else [])]
+    return {"looks": looks, "adapted_mark": appearance.ADAPTED_MARK}
 
 
 @register.inclusion_tag("parts/installs.html")
@@ -70,6 +77,11 @@ def markdown(text: str) -> SafeString:
 
 
 @register.filter
+def cause(name: str) -> str:
+    return CAUSES.get(name, name)
+
+
+@register.filter
 def percent(fraction: float) -> str:
     return f"{fraction:.0%}"
 
@@ -85,3 +97,41 @@ def nav(context: template.RequestContext, route: str, text: str) -> SafeString:
 def breakable(spec: str) -> SafeString:
     """Returns a toolchain's spec that may wrap after its colon."""
     return format_html("{}{}<wbr>{}", *spec.partition(":"))
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: template.RequestContext, route: str, text: str) -> SafeString:
+    """Links to one of several pages that share an entry of the navigation bar."""
+    url = reverse(route)
+    current = "page" if context.request.path == url else "false"
+    return format_html('<a href="{}" aria-current="{}">{}</a>', url, current, text)
+
+
+@register.filter
+def with_code(title: str) -> SafeString:
+    """Shows what a title has between backticks as code. All of it stays text."""
+    pieces = titles.pieces(title)
+    return SafeString(
+        "".join(f"<code>{escape(text)}</code>" if code else escape(text) for text, code in pieces)
+    )
+
+
+@register.filter
+def when(moment: datetime | None, to: str = "minute") -> str:
+    """Writes a time in UTC, to the day, minute or second. site.js puts it in the reader's zone."""
+    if not moment:
+        return ""
+    utc = moment.astimezone(UTC)
+    return format_html(
+        '<time datetime="{}" data-to="{}" title="{} UTC">{} UTC</time>',
+        utc.isoformat(timespec="seconds"),
+        to,
+        dateformat.format(utc, _TIMES["second"]),
+        dateformat.format(utc, _TIMES[to]),
+    )
+
+
+@register.filter
+def at(values: Mapping[int, int] | str, key: int) -> int | None:
+    """Looks a key up. A variable that the page does not set comes as an empty text."""
+    return None if isinstance(values, str) else values.get(key)

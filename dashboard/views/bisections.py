@@ -79,7 +79,7 @@ def steer(request: HttpRequest, pk: int) -> HttpResponse:
     bisection = get_object_or_404(Bisection, pk=pk)
     match request.POST.get("do"):
         case "cancel":
-            bisections.cancel(bisection)
+            bisections.cancel(bisection, user_of(request))
         case "resume":
             bisections.resume(bisection, user_of(request))
         case "reject":

@@ -8,7 +8,7 @@ from django.utils import timezone
 from dashboard.charts import open_cases
 from dashboard.domain.triage import OPEN, State
 from dashboard.models import Bisection, Case, Job, Nightly, OpenCount, Settings
-from dashboard.services import timeline, workers
+from dashboard.services import groups, timeline, workers
 from dashboard.views.case_list import newest_toolchains, table_rows
 from dashboard.views.common import Live, unchanged
 from dashboard.views.nightlies import listed_changes, schedule
@@ -27,6 +27,8 @@ def home(request: HttpRequest) -> HttpResponse:
     )
     last = next((nightly for nightly in nightlies if nightly.ended), None)
     waiting, toolchains = Case.objects.filter(state=State.NEW), newest_toolchains()
+    is_grouped = request.GET.get("groups") != "off"
+    shown = list((groups.one_of_each(waiting) if is_grouped else waiting).order_by("-pk")[:SHOWN])
     explained = Case.objects.filter(state__in=OPEN, explanation__first_diverging_pass__gt="")
     passes = explained.values_list("explanation__first_diverging_pass").annotate(count=Count("pk"))
     by_pass = list(passes.order_by("-count", "explanation__first_diverging_pass")[:SHOWN])
@@ -37,7 +39,9 @@ def home(request: HttpRequest) -> HttpResponse:
         "nightly": last,
         "running": next((nightly for nightly in nightlies if not nightly.ended), None),
         "changes": listed_changes(last.changes.filter(is_news=True))[:SHOWN] if last else [],
-        "rows": table_rows(list(waiting.order_by("-pk")[:SHOWN]), toolchains),
+        "rows": table_rows(shown, toolchains),
+        "group_sizes": groups.sizes(shown),
+        "is_grouped": is_grouped,
         "toolchains": toolchains,
         "waiting": waiting.count(),
         "bisections": Bisection.objects.for_tables().filter(state=Bisection.State.RUNNING)[:SHOWN],

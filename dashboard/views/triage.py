@@ -10,20 +10,21 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
 
 from dashboard.domain.comparison import Match, match_stated
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import readable
 from dashboard.domain.summary import Standing
-from dashboard.domain.triage import Decision, State, suggest
-from dashboard.models import Case, Job, Output
+from dashboard.domain.triage import OPEN, Decision, State, suggest
+from dashboard.models import Case, Event, Membership, Output
 from dashboard.services import accounts, cases, explanations, runs, triage
+from dashboard.services import bulk as many
 from dashboard.views.common import QuickSelect, action, back, number_in, refuse, text_in, user_of
 
 MAX_EVENTS = 40
 MAX_AT_ONCE = 200
 _DECISION = {"state", "reason", "duplicate_of"}
-_WITHOUT_DETAIL = {"new", "unassign", "watch", "unwatch", "run"}
 
 
 class TriageForm(forms.Form):
@@ -63,7 +64,8 @@ class TriageForm(forms.Form):
 def panel(request: HttpRequest, case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
     """Gathers the context for templates/triage/."""
     labels, duplicates = list(case.labels.all()), explanations.duplicates(case)
-    twins = (o.pk for o, why in duplicates if o.pk < case.pk and why != explanations.SAME_PASS)
+    place = Membership.objects.filter(case=case).exclude(reason="").select_related("lead").first()
+    twin = place.lead.pk if place and place.lead and place.lead.state in OPEN else None
     cause = case.explanation.cause if case.explanation else ""
     events = case.events.select_related("user").order_by("-pk")
     shown = list(events if "timeline" in request.GET else events[:MAX_EVENTS])
@@ -86,9 +88,8 @@ def panel(request: HttpRequest, case: Case, standings: Sequence[Standing]) -> di
     return {
         "labels": labels,
         "duplicates": duplicates,
-        "suggestion": suggest(
-            State(case.state), standings, cause, next(twins, None), bool(case.issue)
-        ),
+        "membership": place,
+        "suggestion": suggest(State(case.state), standings, cause, twin, bool(case.issue)),
         "events": shown[::-1],
         "has_earlier_events": len(shown) == MAX_EVENTS,
         "triage_form": TriageForm(case, initial=initial),
@@ -129,22 +130,21 @@ def save(request: HttpRequest, pk: int) -> HttpResponse:
 @action
 def bulk(request: HttpRequest) -> HttpResponse:
     numbers = [number_in(text) for text in request.POST.getlist("case")[:MAX_AT_ONCE]]
-    if not (chosen := list(Case.objects.filter(pk__in=numbers).order_by("pk"))):
+    found = Case.objects.filter(pk__in=numbers).order_by("pk")
+    if not (chosen := list(found.values_list("pk", flat=True))):
         raise InputError("Choose some cases first.")
-    if request.POST.get("do") in _WITHOUT_DETAIL and (detail := text_in(request, "detail")):
+    do, detail = request.POST.get("do", ""), text_in(request, "detail")
+    if do == "delete":  # it has a page of its own, which asks first, and only admins
+        return redirect(reverse("delete-cases", query={"case": chosen}))
+    if do in many.WITHOUT_DETAIL and detail:
         messages.warning(request, f"That action takes no detail, so “{detail[:300]}” was not used.")
-    done, refusals = 0, dict[str, None]()
-    for case in chosen:
-        try:
-            _apply(request, case)
-            done += 1
-        except InputError as error:
-            refusals[str(error)] = None
-    for refusal in list(refusals)[:10]:
+    seen = number_in(request.POST.get("seen"))
+    refusals = list(many.apply(chosen, do, detail, user_of(request), seen).values())
+    for refusal in list(dict.fromkeys(filter(None, refusals)))[:10]:
         refuse(request, refusal)
-    if done:
+    if done := refusals.count(""):
         messages.success(
-            request, f"Done for {f'case {chosen[0].pk}' if len(chosen) == 1 else f'{done} cases'}."
+            request, f"Done for {f'case {chosen[0]}' if len(chosen) == 1 else f'{done} cases'}."
         )
     return back(request)
 
@@ -154,6 +154,20 @@ def comment(request: HttpRequest, pk: int) -> HttpResponse:
     case = get_object_or_404(Case, pk=pk)
     event = triage.comment(case, text_in(request, "text").replace("\r\n", "\n"), user_of(request))
     return redirect(f"{case.get_absolute_url()}#event-{event.pk}")
+
+
+@action
+def edit_comment(request: HttpRequest, pk: int) -> HttpResponse:
+    event = get_object_or_404(Event, pk=pk)
+    triage.edit_comment(event, text_in(request, "text").replace("\r\n", "\n"), user_of(request))
+    return redirect(f"{event.case.get_absolute_url()}#event-{event.pk}")
+
+
+@action
+def delete_comment(request: HttpRequest, pk: int) -> HttpResponse:
+    event = get_object_or_404(Event, pk=pk)
+    triage.delete_comment(event, user_of(request))
+    return redirect(f"{event.case.get_absolute_url()}#event-{event.pk}")
 
 
 @action
@@ -171,30 +185,6 @@ def pin(request: HttpRequest, pk: int) -> HttpResponse:
     case = cases.pin_expected(case, text, number_in(request.POST.get("based_on")), user_of(request))
     runs.request(case, user=user_of(request))
     return redirect(case)
-
-
-def _apply(request: HttpRequest, case: Case) -> None:
-    user, seen = user_of(request), number_in(request.POST.get("seen"))
-    do, detail = request.POST.get("do", ""), text_in(request, "detail")
-    if do in set(State):
-        triage.decide(
-            case, Decision(State(do), detail, number_in(detail.lstrip("#")) or None), user, seen
-        )
-    elif do in ("take", "assign", "unassign"):
-        named = accounts.assignable().filter(username=detail).first()
-        if do == "assign" and named is None:
-            raise InputError(f"No triager is called “{detail}”.")
-        triage.assign(case, {"take": user, "assign": named}.get(do), user, seen)
-    elif do in ("label", "unlabel"):
-        if not (names := triage.labels_in(detail)):
-            raise InputError("Name a label.")
-        triage.label(case, names if do == "label" else (), names if do == "unlabel" else (), user)
-    elif do in ("watch", "unwatch"):
-        triage.watch(case, do == "watch", user)
-    elif do == "run":
-        runs.request(case, again=True, user=user, priority=Job.Priority.LONG)
-    else:
-        raise InputError("Choose what to do with them.")
 
 
 @contextmanager

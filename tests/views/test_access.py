@@ -16,12 +16,15 @@ ROUTES = {
     Role.PUBLIC: """home cases cases-csv case program revision outputs export step step-ir matrix nightlies
         nightly compare bisections bisection pipelines pipeline pipeline-by-digest toolchains banner
         toolchain jobs job job-progress api-manual openapi
+        groups group pass-matrix list_groups get_group get_table
         revision-program reference-output get_evaluation
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
     Role.VIEWER: "sign-out account add-token revoke-token original",
     Role.TRIAGER: """import reports report new-case bulk edit-case run-case build-reported triage comment
         pin-output add-variant remove-variant explain reduce bisect estimate steer-bisection mark-probe
         run-nightly cancel-nightly run-pipeline add-toolchain cancel-job
+        edit-comment delete-comment complete-groups confirm-group split-group rejoin-group
+        complete_groups confirm_group split_group rejoin_group triage_cases
         submit_case run_case set_state start_bisection evaluate start_evaluation""",
     Role.ADMIN: """remove-toolchain pin-toolchain settings people set-role new-link
         set-downstream set_downstream""",
@@ -49,7 +52,7 @@ def test_each_role_reaches_its_routes_and_no_others(client, db, role):
     headers = {"Authorization": f"Bearer {accounts.new_token(user, 'a')}"} if user else {}
     for path, methods in api.get_openapi_schema()["paths"].items():
         for method, operation in methods.items():
-            name = operation["operationId"].removeprefix("dashboard_api_routes_")
+            name = re.sub("dashboard_api_[a-z]+_", "", operation["operationId"])
             response = client.generic(method, re.sub("{.*}", "999", path), "{}", headers=headers)
             assert (response.status_code in (401, 403)) == (role < NEEDED[name]), name
 

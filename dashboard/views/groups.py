@@ -1,0 +1,101 @@
+"""The groups, and one group with what a triager can do to it."""
+
+from collections import Counter
+
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.domain.triage import OPEN
+from dashboard.models import Case, Job, Membership, job_kinds
+from dashboard.services import group_triage, group_work, groups, timeline
+from dashboard.views.case_list import newest_toolchains, table_rows
+from dashboard.views.common import Live, action, back, number_in, page_of, unchanged, user_of
+
+_MAX_SPLIT_SHOWN = 20
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    live = _live(request)
+    if live.is_unchanged:
+        return unchanged()
+    followers = Membership.objects.exclude(lead=None).values_list("lead")
+    counted = followers.annotate(
+        others=Count("pk"), unconfirmed=Count("pk", filter=Q(case__state__in=OPEN))
+    )
+    page = page_of(request, counted.order_by("-unconfirmed", "-others", "lead"))
+    leads = Case.objects.select_related("explanation", "membership").in_bulk([r[0] for r in page])
+    wrong = group_work.misbehaving()
+    context = {
+        "live": live,
+        "seen": timeline.newest(),
+        "page": page,
+        "rows": [(leads[pk], others + 1, left) for pk, others, left in page if pk in leads],
+        "alone": wrong.exclude(membership__reason__gt="").count(),
+        "unexplained": wrong.filter(explanation=None).count(),
+        "unreduced": group_work.lacking_forms().count(),
+    }
+    return render(request, "groups/list.html", context)
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = _live(request)
+    if live.is_unchanged:
+        return unchanged()
+    seen, number = timeline.newest(), groups.lead_of(get_object_or_404(Case, pk=pk))
+    members, toolchains = groups.members(number), newest_toolchains()
+    page = page_of(request, members.select_related("membership"))
+    about = list(members.values_list("pk", "state", "membership__reason"))
+    unconfirmed = [each for each, state, _ in about if state in OPEN and each != number]
+    context = {
+        "live": live,
+        "seen": seen,
+        "lead": Case.objects.select_related("explanation").get(pk=number),
+        "page": page,
+        "toolchains": toolchains,
+        "rows": table_rows(list(page), toolchains),
+        "reasons": Counter(reason for _, _, reason in about if reason).most_common(),
+        "unconfirmed": unconfirmed,
+        "split_from": group_triage.split_from(number)[:_MAX_SPLIT_SHOWN],
+    }
+    return render(request, "groups/group.html", context)
+
+
+@action
+def confirm(request: HttpRequest, pk: int) -> HttpResponse:
+    shown = request.POST.get("shown")
+    marked = group_triage.confirm(
+        get_object_or_404(Case, pk=pk),
+        user_of(request),
+        None if shown is None else set(map(number_in, shown.split())),
+    )
+    what = "1 case as a duplicate" if len(marked) == 1 else f"{len(marked)} cases as duplicates"
+    messages.success(request, f"Marked {what}.")
+    return back(request)
+
+
+@action
+def split(request: HttpRequest, pk: int) -> HttpResponse:
+    numbers = {number_in(text) for text in request.POST.getlist("case")}
+    staying = group_triage.split(get_object_or_404(Case, pk=pk), numbers, user_of(request))
+    messages.success(request, "Split. They stay apart, whatever is learned of them later.")
+    return redirect("group", staying)
+
+
+@action
+def rejoin(request: HttpRequest, pk: int) -> HttpResponse:
+    group_triage.rejoin(get_object_or_404(Case, pk=pk), user_of(request))
+    return redirect("group", pk)
+
+
+@action
+def complete(request: HttpRequest) -> HttpResponse:
+    if not group_work.request_missing():
+        text = "Nothing could be queued. Run those cases again, on a toolchain that is installed."
+        messages.warning(request, text)
+    return redirect("groups")
+
+
+def _live(request: HttpRequest) -> Live:
+    return Live(request, Job.objects.of(job_kinds.Explain, job_kinds.Reduce, job_kinds.Bisect))

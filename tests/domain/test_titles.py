@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dashboard.domain.titles import plain, short_forms
+
+OPENING = "[MLIR] Inconsistent output when executing MLIR program with "
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [("`a` and `b`", "a and b"), ("``a`b``", "a`b"), ("a ` alone", "a ` alone"), ("``", "``")],
+)
+def test_backticks_pair_as_in_markdown(title, expected):
+    assert plain(title) == expected
+
+
+def test_a_long_title_loses_the_opening_that_it_shares():
+    ends = ["`-cse` and `-inline`", "`-cse` and `-sccp`", "and without `-affine-loop-fusion`"]
+    titles = [*(OPENING + end for end in ends), "[mlir][scf] Loops go wrong", "[tosa]"]
+    assert short_forms(titles, 40) == [
+        "…-cse and -inline",
+        "…-cse and -sccp",
+        "…and without -affine-loop-fusion",
+        "Loops go wrong",
+        "[tosa]",
+    ]
+
+
+def test_a_long_title_with_no_neighbour_keeps_its_end():
+    assert short_forms([OPENING + "`-sccp`"], 30) == ["Inconsistent…rogram with -sccp"]
+
+
+@given(st.lists(st.text("ab -`[]", max_size=60), max_size=5))
+def test_short_forms_keep_to_their_width(titles):
+    assert all(len(form) <= 12 for form in short_forms(titles, 12))
