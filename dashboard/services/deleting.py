@@ -35,7 +35,8 @@ def delete(numbers: Collection[int], user: User | None = None) -> None:
     rows = Case.objects.filter(pk__in=numbers)
     rows.update(revision=None, explanation=None)
     rows.delete()
-    Report.objects.filter(pk__in=[case.report_id for case in doomed if case.report_id]).delete()
+    reports = [case.report_id for case in doomed if case.report_id]
+    Report.objects.filter(pk__in=reports, case__isnull=True).delete()
 
 
 def _stop_work(numbers: set[int]) -> None:
