@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dashboard.domain.explanation import Cause
-from dashboard.domain.reproducer import Reproducer, Shown
+from dashboard.domain.reproducer import OnePass, Reproducer, Shown
 from dashboard.domain.result import Verdict
 
 
@@ -24,6 +24,12 @@ class Export:
     is_reduced: bool = False
     varies: bool = False  # so that one good run proves nothing
     needs_tolerance: bool = False  # runs that count as right print different floats
+    rewrite: str = ""
+    first_wrong_value: str = ""
+    witness: str = ""  # of a driven case, as a call
+    culprit: str = ""  # the hash of the commit that caused it
+    one_pass: OnePass | None = None
+    ir_test: str = ""  # one that FileCheck has failed here and passed where the case is fixed
 
     @property
     def checked(self) -> str:

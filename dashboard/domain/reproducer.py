@@ -41,6 +41,7 @@ class OnePass:
     right_output: str
     ir_after: str  # empty if the pass itself crashes or hangs
     ops: int
+    witness: str = ""  # of a driven case, as a call
 
     @property
     def stage(self) -> Stage:

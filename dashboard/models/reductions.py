@@ -4,6 +4,7 @@ from django.db import models
 
 from dashboard.domain.reproducer import Reproducer
 from dashboard.models.explanations import Explanation
+from dashboard.models.toolchains import Toolchain
 
 
 class Reduction(models.Model):
@@ -22,3 +23,20 @@ class Reduction(models.Model):
     @cached_property
     def reproducer(self) -> Reproducer:
         return Reproducer.from_json(self.structure)
+
+
+class IrTest(models.Model):
+    """A test that FileCheck failed on its explanation's toolchain, and passed on `fixed`."""
+
+    explanation = models.ForeignKey(Explanation, models.CASCADE, related_name="ir_tests")
+    fixed = models.ForeignKey(Toolchain, models.CASCADE, related_name="+")
+    text = models.TextField()
+    created = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = (
+            models.UniqueConstraint(fields=["explanation", "fixed"], name="one_ir_test"),
+        )
+
+    def __str__(self) -> str:
+        return f"IR test {self.pk}"

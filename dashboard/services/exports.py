@@ -10,12 +10,12 @@ from dashboard.domain.comparison import same_output
 from dashboard.domain.errors import InputError
 from dashboard.domain.explanation import Cause
 from dashboard.domain.export import Export
-from dashboard.domain.reproducer import Reproducer
+from dashboard.domain.reproducer import Reproducer, Shown
 from dashboard.domain.right_output import Basis, Known, RightOutput, as_reproducer, right_output
 from dashboard.domain.summary import Standing, summarise
 from dashboard.domain.toolchain import Source
 from dashboard.models import Bisection, Cell, Explanation, Output, Reduction, Toolchain, Verdict
-from dashboard.services import explanations
+from dashboard.services import explanations, ir_tests
 
 # The rest speak of lines and outputs of the whole program, which a reduced one does not have.
 _HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind", "crash", "repaired")
@@ -24,8 +24,11 @@ _LEFT_OUT = ("first-diverging-pass", "claim")
 _FIXED_OUTPUTS = 5  # the most that are read
 
 
-def export_of(verdict: Verdict) -> Export:
-    """Gathers what an export says, from the reduced form, where one still shows the bug."""
+def export_of(verdict: Verdict, fixed: Toolchain | None = None) -> Export:
+    """Gathers what an export says, from the reduced form, where one still shows the bug.
+
+    Its IR test is the newest, or the one whose CHECK lines came from `fixed`.
+    """
     if verdict.kind == result.Verdict.UNTESTABLE:
         raise InputError(f"It cannot be checked on {verdict.toolchain.label}. {verdict.reason}")
     toolchain, case = verdict.toolchain, verdict.case_data
@@ -39,14 +42,15 @@ def export_of(verdict: Verdict) -> Export:
     right = right_output(case, results, known)
     whole = as_reproducer(case, results, right)
     repaired = explanation.repaired_reproducer if explanation else None
-    reduced = _reduced(verdict, explanation, repaired or whole) or repaired
+    reduction = Reduction.objects.filter(explanation=explanation).first() if explanation else None
+    reduced = _reduced(verdict, reduction, repaired or whole) or repaired
     notes = [
         *_history(verdict, cells, is_reduced=bool(reduced)),
         *_caveats(verdict, right),
     ]
     return Export(
         title=verdict.revision.case.title,
-        reproducer=reduced or replace(whole, **_around_the_pass(explanation)),
+        reproducer=_spelled(toolchain, reduced or replace(whole, **_around_the_pass(explanation))),
         toolchain=f"{_name(toolchain)} (LLVM {toolchain.version})",
         runner=PurePosixPath(toolchain.installed.tools.runner).name
         if toolchain.installed
@@ -62,7 +66,39 @@ def export_of(verdict: Verdict) -> Export:
         needs_tolerance=bool(case.tolerance)
         and not reduced
         and _needs_tolerance(case.tolerance, right, results, known),
+        rewrite=explanation.rewrite if explanation else "",
+        first_wrong_value=explanation.first_wrong_value if explanation else "",
+        culprit=_culprit(verdict, Bisection.Find.CAUSE),
+        one_pass=_spelled(toolchain, reduction.reproducer).one_pass if reduction else None,
+        ir_test=ir_tests.stored(explanation, fixed).values_list("text", flat=True).first() or "",
     )
+
+
+def remarks_for_ir_test(explanation: Explanation, fixed: Toolchain) -> list[str]:
+    """Returns what an IR test says of itself."""
+    verdict = explanation.verdict
+    case, buggy = verdict.revision.case, _name(verdict.toolchain)
+    culprit = explanation.first_diverging_pass + f" ({explanation.rewrite})" * bool(
+        explanation.rewrite
+    )
+    return [
+        f"{culprit} must not change what this computes.",
+        f"It did on {buggy}. The lines below are from {_name(fixed)}.",
+        *([f"See {case.issue_url}"] if case.issue else []),
+    ]
+
+
+def _spelled(toolchain: Toolchain, reproducer: Reproducer) -> Reproducer:
+    """Gives each pipeline the programs and plugins that the toolchain runs it with."""
+    installed, alone = toolchain.installed, reproducer.one_pass
+    if installed is None:
+        return reproducer
+
+    def spelled(side: Shown) -> Shown:
+        return replace(side, pipeline=installed.spelled(side.pipeline))
+
+    alone = replace(alone, wrong=spelled(alone.wrong)) if alone else None
+    return replace(reproducer, sides=tuple(map(spelled, reproducer.sides)), one_pass=alone)
 
 
 def _name(toolchain: Toolchain) -> str:
@@ -104,11 +140,8 @@ def _known(
     )
 
 
-def _reduced(
-    verdict: Verdict, explanation: Explanation | None, whole: Reproducer
-) -> Reproducer | None:
+def _reduced(verdict: Verdict, reduction: Reduction | None, whole: Reproducer) -> Reproducer | None:
     """Returns the stored reduction, if it says more than the whole case and shows its bug."""
-    reduction = Reduction.objects.filter(explanation=explanation).first() if explanation else None
     if reduction is None or not reduction.reproducer.shows(result.Verdict(verdict.kind)):
         return None
     reduced = reduction.reproducer
@@ -155,11 +188,16 @@ def _history(verdict: Verdict, cells: Sequence[Cell], *, is_reduced: bool) -> It
     tested = [cell for cell in cells if cell.kind != result.Verdict.UNTESTABLE]
     if tested and not tested[-1].is_good:
         return
-    fixes = verdict.revision.bisections.filter(
-        find=Bisection.Find.FIX, state=Bisection.State.DONE, outcome=Bisection.Outcome.CULPRIT
+    if fix := _culprit(verdict, Bisection.Find.FIX):
+        yield f"Fixed by {fix}."
+
+
+def _culprit(verdict: Verdict, find: str) -> str:
+    answered = verdict.revision.bisections.filter(
+        find=find, state=Bisection.State.DONE, outcome=Bisection.Outcome.CULPRIT
     )
-    if (fix := fixes.order_by("pk").last()) and fix.culprit:
-        yield f"Fixed by {fix.culprit.hash}."
+    last = answered.order_by("pk").last()
+    return last.culprit.hash if last and last.culprit else ""
 
 
 def _caveats(verdict: Verdict, right: RightOutput | None) -> Iterator[str]:

@@ -1,11 +1,13 @@
 """A verdict's smallest reproducer."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from dashboard.domain import result, script
+from dashboard.domain.output import brief
 from dashboard.models import Explanation, Reduction, Verdict, job_kinds
 from dashboard.services import explanations
 from dashboard.views.common import action, back, user_of
@@ -25,6 +27,15 @@ def panel(verdict: Verdict, explanation: Explanation) -> dict[str, Any]:
         shown["reduced_command"] = script.pasteable(
             "reduced.mlir", reproducer.program, pipelines, installed.tools
         )
+    if reduction and (alone := reduction.reproducer.one_pass):
+        installed, pipeline = verdict.toolchain.installed, alone.wrong.pipeline
+        pipeline = installed.spelled(pipeline) if installed else pipeline
+        command = replace(alone, wrong=replace(alone.wrong, pipeline=pipeline)).command()
+        shown["one_pass"] = alone
+        shown["one_pass_command"] = f"// {' '.join(command.split())}\n{alone.program}"
+        shown["one_pass_outputs"] = [
+            brief(output.encode()) for output in (alone.right_output, alone.wrong.output)
+        ]
     return shown
 
 

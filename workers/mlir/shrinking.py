@@ -199,6 +199,16 @@ def _keep_results(function: Op, kept: Sequence[int]) -> None:
         function.head = function.head.replace(old, new)
 
 
+def with_plain_constants(module: Op) -> Op:
+    """Returns the module with `arith.constant`, whose syntax never changed, for `tosa.const`."""
+    module = module.copy()
+    for op in module.inside():
+        if op.name == "tosa.const":
+            value = op.attribute("value") or op.attribute("values")
+            op.name, op.head = "arith.constant", f" {{value = {value}}}"
+    return module
+
+
 def smaller_shapes(text: str) -> Iterator[str]:
     """Yields the program with one size made smaller wherever it occurs, in shapes and in loops'
     bounds alike.

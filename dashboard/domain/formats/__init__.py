@@ -1,4 +1,4 @@
-"""The formats of an export, a module each. All can be imported again.
+"""The formats of an export, a module each.
 
 A format is a function from an `Export` to text. It raises `InputError`, saying why, where it
 cannot write something true.
@@ -7,8 +7,10 @@ cannot write something true.
 from collections.abc import Callable
 
 from dashboard.domain.export import Export
+from dashboard.domain.formats.ir_test import ir_test
 from dashboard.domain.formats.issue import markdown
 from dashboard.domain.formats.lit_test import lit
+from dashboard.domain.formats.reply import reply
 from dashboard.domain.formats.shell_script import script
 
 # Each format's function, and the suffix of its file.
@@ -16,6 +18,14 @@ FORMATS: dict[str, tuple[Callable[[Export], str], str]] = {
     "markdown": (markdown, "md"),
     "lit": (lit, "mlir"),
     "script": (script, "sh"),
+    "reply": (reply, "md"),
+    "ir-test": (ir_test, "mlir"),
 }
 # What a page calls it.
-LABELS = {"markdown": "a Markdown issue", "lit": "a lit test", "script": "a shell script"}
+LABELS = {
+    "markdown": "a Markdown issue",
+    "lit": "a lit test",
+    "script": "a shell script",
+    "reply": "a reply",
+    "ir-test": "an IR test",
+}

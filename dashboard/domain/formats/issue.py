@@ -3,6 +3,7 @@
 import re
 
 from dashboard.domain.export import Export
+from dashboard.domain.formats.inert import fenced
 from dashboard.domain.formats.running import check_command, own_check_lines
 from dashboard.domain.reproducer import VARIES, Shown
 
@@ -16,14 +17,14 @@ def markdown(export: Export) -> str:
     parts += map(_as_prose, export.notes)
     parts += [f"The output first diverges in `{name}`."] * bool(name)
     program = "\n".join([reproducer.program.rstrip(), *own_check_lines(export)])
-    parts += ["`case.mlir`:", _fenced(program, "mlir")]
+    parts += ["`case.mlir`:", fenced(program, "mlir")]
     for side in reproducer.sides:
         parts += _side(export, side)
     if reproducer.right_output is not None and not any(side.is_right for side in reproducer.sides):
-        parts += ["Expected output:", _fenced(reproducer.right_output, "")]
+        parts += ["Expected output:", fenced(reproducer.right_output, "")]
     for when, ir in (("Before", reproducer.ir_before), ("After", reproducer.ir_after)):
         if ir.strip() not in ("", reproducer.program.strip()) and ir.count("\n") <= MAX_IR_LINES:
-            dump = _fenced(f"// -----// IR Dump {when} {name} //----- //\n{ir}", "mlir")
+            dump = fenced(f"// -----// IR Dump {when} {name} //----- //\n{ir}", "mlir")
             parts.append(
                 f"<details><summary>The IR {when.lower()} the pass</summary>\n\n{dump}\n\n</details>"
             )
@@ -39,11 +40,9 @@ def _side(export: Export, side: Shown) -> list[str]:
         output = ""  # a run that happened to go well
     if side.fails and len(output) > _CHARACTERS_BEFORE_A_FAILURE:  # it may print for ever
         output = f"{output[:_CHARACTERS_BEFORE_A_FAILURE]}\n..."
-    blocks = [_fenced(f"$ {command}\n{output}", "console")]
+    blocks = [fenced(f"$ {command}\n{output}", "console")]
     if side.checks:
-        blocks.append(
-            _fenced(f"{command} \\\n  | {check_command(export, side, 'case.mlir')}", "sh")
-        )
+        blocks.append(fenced(f"{command} \\\n  | {check_command(export, side, 'case.mlir')}", "sh"))
     return [
         "Run:" if export.clears_the_compiler else label,
         *blocks,
@@ -54,8 +53,3 @@ def _side(export: Export, side: Shown) -> list[str]:
 
 def _as_prose(text: str) -> str:
     return re.sub(r"([\\*<]|(?<=\])\()", r"\\\1", " ".join(text.split())).replace("@", "&#64;")
-
-
-def _fenced(text: str, language: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

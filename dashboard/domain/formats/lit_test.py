@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dashboard.domain.errors import InputError
 from dashboard.domain.export import Export
 from dashboard.domain.formats import quotes, running
+from dashboard.domain.formats.inert import LIT_KEYWORDS, for_lit, in_a_run_line
 from dashboard.domain.reproducer import Shown
 
-_LIT_KEYWORDS = "RUN|DEFINE|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES"
 # What a CHECK line cannot hold as it stands, and the pattern for each.
 _PATTERNS = {
     r"(?:Unranked )?Memref base@.*?(?=sizes = )|(?<=\]) strides = .*": ".*",
@@ -19,7 +19,6 @@ _PATTERNS = {
 _SPECIAL = re.compile("|".join(f"({special})" for special in _PATTERNS))
 _EMPTY_MEMREF = re.compile(r"sizes = \[(?:\d+, )*0[],]")
 _NO_TEXT = "// CHECK-NOT: {{.*[!-~].*}}"
-# The `filecheck` package, which reads the test when it is imported, also searches the next match.
 _NO_LINE = "// CHECK-NOT: {{.*[!-~] *$[[:space:]].*}}"
 _NO_NUMBER = "// CHECK-NOT: {{[-0-9]}}"
 
@@ -27,18 +26,18 @@ _NO_NUMBER = "// CHECK-NOT: {{[-0-9]}}"
 def lit(export: Export) -> str:
     running.check_comparable(export)
     checks = _check_lines(export)
-    lines = [f"// {_inert(text)}" for text in running.heading(export)]
+    lines = [f"// {for_lit(text)}" for text in running.heading(export)]
     if not checks:
         lines.append("// It tests only that the program runs to its end, and not what it prints.")
     for number, side in enumerate(export.reproducer.sides, 1):
         lines += ["", *_run_lines(export, side, number)]
-    lines += ["", _inert(export.reproducer.program.rstrip()), "", *checks]
+    lines += ["", for_lit(export.reproducer.program.rstrip()), "", *checks]
     return "\n".join(lines).rstrip() + "\n"
 
 
 def _run_lines(export: Export, side: Shown, number: int) -> list[str]:
     libraries = [f"--shared-libs=%{name}" for name in side.pipeline.runner.libraries]
-    *lower, run = running.commands(export, side, "%s", export.runner, libraries, _escaped)
+    *lower, run = running.commands(export, side, "%s", export.runner, libraries, in_a_run_line)
     right = export.reproducer.right_output
     if side.checks:
         run += f" | {running.check_command(export, side, '%s')}"
@@ -61,7 +60,7 @@ def _check_lines(export: Export) -> list[str]:
     """Writes the CHECK lines, or refuses if the test would pass with the bug there."""
     reproducer = export.reproducer
     if own := running.own_check_lines(export):
-        if re.search(rf"(?:{_LIT_KEYWORDS}):|END\.", "\n".join(own)):
+        if re.search(rf"(?:{LIT_KEYWORDS}):|END\.", "\n".join(own)):
             raise InputError("The case's CHECK lines hold a word that lit would obey.")
         if not any(map(export.is_wrong, reproducer.sides)) and _misbehaves(export):
             raise InputError("Each side meets its CHECK lines, so a lit test would always pass.")
@@ -107,10 +106,7 @@ def _has_more_before(export: Export) -> bool:
 
 
 def _matches_full_lines(export: Export) -> bool:
-    """Says whether FileCheck's flag anchors the lines, or each must do that itself.
-
-    With the flag, the `filecheck` package fails any test that starts with a CHECK-NOT.
-    """
+    """Says whether FileCheck's flag anchors the lines, or each must do that itself."""
     reproducer = export.reproducer
     has_lines = bool(_lines(reproducer.right_output or "")) and not reproducer.right_is_quoted
     return has_lines and not _has_more_before(export)
@@ -151,17 +147,3 @@ def _with_patterns(line: str) -> str:
     patterns = list(_PATTERNS.values())
     line = re.sub(r"\[\[+|\{+", lambda run: f"{{{{{'.' * len(run[0])}}}}}", line)
     return _SPECIAL.sub(lambda found: f"{{{{{patterns[(found.lastindex or 1) - 1]}}}}}", line)
-
-
-def _escaped(words: str) -> str:
-    return _inert(" ".join(words.split())).replace("%", "%%")
-
-
-def _inert(text: str) -> str:
-    """Escapes lit's keywords.
-
-    lit obeys its keywords anywhere in a file. In MLIR's strings, \\3A is still a colon.
-    """
-    return re.sub(rf"({_LIT_KEYWORDS}|CHECK[\w{{}}-]*):", r"\1\\3A", text).replace(
-        "END.", "END\\2E"
-    )

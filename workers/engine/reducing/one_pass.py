@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from dashboard.domain.evaluation import Evaluation, Outcome
 from dashboard.domain.explanation import Cause
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pass, Pipeline, Stage
@@ -36,6 +37,25 @@ def reduce_to_one_pass(
             if (start := alone.met_by(ir)) and confirm(start):
                 return alone is goal or shrink(alone, start, deadline, report, confirm)
     return True
+
+
+def is_right_after(lab: CaseLab, alone: OnePass, program: bytes, after: bytes) -> bool | None:
+    """Says whether what a pass made of a one-pass program is right. None if that cannot be told.
+
+    Neither the reference nor a real run may object, and one of them must approve.
+    """
+    runner, tolerance = alone.wrong.pipeline.runner, lab.case.tolerance
+    source, meaning = (lab.evaluate(ir, runner).evaluation for ir in (program, after))
+    right = Evaluation(Outcome.DEFINED, alone.right_output.encode())
+    right = right if source.output is None else source
+    answers = [False if meaning.outcome is Outcome.UNDEFINED else None]
+    if meaning.output is not None:
+        answers.append(right.permits(meaning.output, tolerance))
+    if ran := lab.finished(after, runner, lab.thorough):
+        answers += (
+            [False] if ran.failure else [right.permits(o.data, tolerance) for o in ran.outputs]
+        )
+    return False if False in answers else True in answers or None
 
 
 def _defined(goal: ReductionGoal, starts: Iterable[bytes]) -> Iterator[bytes]:
