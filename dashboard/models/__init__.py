@@ -8,7 +8,7 @@ from dashboard.models.groups import Membership
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
-from dashboard.models.reductions import Reduction
+from dashboard.models.reductions import IrTest, Reduction
 from dashboard.models.submissions import Submission
 from dashboard.models.team import LinkSalt, Settings, SignInTry, Token
 from dashboard.models.toolchains import Toolchain
@@ -29,6 +29,7 @@ __all__ = [
     "Evaluation",
     "Event",
     "Explanation",
+    "IrTest",
     "Job",
     "Label",
     "LinkSalt",

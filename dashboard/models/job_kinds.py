@@ -57,6 +57,11 @@ class Reduce(JobKind, name="reduce", queue=Queue.RUN):
     verdict: int
 
 
+class MakeIrTest(JobKind, name="ir-test", queue=Queue.RUN):
+    verdict: int
+    fixed: int | None  # the toolchain that its CHECK lines come from, unless any will do
+
+
 class Resolve(JobKind, name="resolve", queue=Queue.BUILD):
     spec: str
     run: bool  # the watched cases, once it is built
