@@ -54,7 +54,8 @@ def reduction_of(case: Case) -> Reduction | None:
 
 def _program_of(reduction: Reduction) -> str:
     """Returns the reduced program as the guilty pass gets it."""
-    return reduction.reproducer.ir_before or reduction.reproducer.program
+    reduced = reduction.reproducer
+    return reduced.one_pass.program if reduced.one_pass else reduced.ir_before or reduced.program
 
 
 @transaction.atomic
