@@ -1,0 +1,149 @@
+"""Starting a trial, watching it, and reading its answer."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.db.models import Case as Switch
+from django.db.models import When
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from dashboard.charts.trials import before_and_after, verdict_url
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
+from dashboard.domain.patch import MAX_PATCH_BYTES
+from dashboard.domain.trial import Form, Outcome, ProposedChange
+from dashboard.models import Case, Job, Trial, job_kinds
+from dashboard.services import trials
+from dashboard.views.common import (
+    Live,
+    action,
+    number_in,
+    page_of,
+    plain_text,
+    unchanged,
+    user_of,
+)
+
+ROWS = 40
+_SHOWN_BYTES = 64 * 1024  # of a patch
+
+
+class TrialForm(forms.Form):
+    change = forms.CharField(
+        required=False,
+        max_length=500,
+        label="A pull request, a commit or a build",
+        help_text="A pull request's number or address, commit:REV, or for an admin path:DIR.",
+    )
+    patch = forms.CharField(
+        required=False,
+        strip=False,
+        label="Or paste a patch",
+        widget=forms.Textarea({"rows": 12, "class": "code", "spellcheck": "false"}),
+    )
+    file = forms.FileField(required=False, label="Or choose a patch, up to 4 MiB")
+    cases = forms.CharField(
+        required=False, max_length=8000, help_text="Their numbers. Empty for all watched ones."
+    )
+    base = forms.CharField(
+        required=False,
+        max_length=500,
+        help_text="A toolchain, such as commit:REV. Empty for where the change is made.",
+    )
+
+    def clean_cases(self) -> list[int]:
+        words = re.findall(r"[^\s,#]+", self.cleaned_data["cases"])
+        if wrong := [word for word in words if not number_in(word)]:
+            raise forms.ValidationError(f"{wrong[0][:20]} is not a case's number.")
+        return list(map(number_in, words))
+
+    def proposed(self) -> tuple[ProposedChange, bytes]:
+        text, pasted, file = (self.cleaned_data[name] for name in ("change", "patch", "file"))
+        if sum(map(bool, (text, pasted.strip(), file))) != 1:
+            raise InputError("Give one change: name it, paste it or choose its file.")
+        if text:
+            change = trials.parse(text)
+            if change.form is Form.PATCH:
+                raise InputError("Paste the patch, or choose its file.")
+            return change, b""
+        if file:
+            return ProposedChange(Form.PATCH, file.name), file.read(MAX_PATCH_BYTES + 1)
+        return ProposedChange(Form.PATCH, "pasted"), pasted.encode()
+
+
+def index(request: HttpRequest) -> HttpResponse:
+    live = Live(request, Job.objects.of(job_kinds.BuildTrial, job_kinds.RunTrial))
+    if live.is_unchanged:
+        return unchanged()
+    rows = Trial.objects.for_tables()
+    if number := number_in(request.GET.get("case")):
+        rows = rows.filter(cases__revision__case=number)
+    context = {"live": live, "page": page_of(request, rows), "number": number}
+    return render(request, "trials/list.html", context)
+
+
+def start(request: HttpRequest) -> HttpResponse:
+    case = Case.objects.filter(pk=number_in(request.GET.get("case"))).first()
+    form = TrialForm(
+        request.POST or None, request.FILES or None, initial={"cases": case and case.pk}
+    )
+    if form.is_valid():
+        asked = form.cleaned_data
+        try:
+            trial = trials.start(*form.proposed(), asked["cases"], asked["base"], user_of(request))
+        except InputError as error:
+            form.add_error(None, str(error))
+        else:
+            return redirect(trial)
+    earlier = Trial.objects.for_tables().filter(cases__revision__case=case)[:5] if case else []
+    return render(request, "trials/start.html", {"form": form, "case": case, "trials": earlier})
+
+
+def show(request: HttpRequest, pk: int) -> HttpResponse:
+    live = Live(request, Job.objects.filter(trials=pk))  # always drawn again, for the build
+    trial = get_object_or_404(Trial.objects.select_related("base", "changed", "user"), pk=pk)
+    jobs = trial.jobs.defer("log").order_by("pk")
+    context = {
+        "live": live,
+        "trial": trial,
+        "job": jobs.filter(state=Job.State.RUNNING).first() or jobs.active().first(),
+        "build": jobs.first(),
+        "later": trial.later.defer("patch", "log").order_by("pk").last(),
+        "case_count": trial.cases.count(),
+        "patch": readable(bytes(trial.patch[:_SHOWN_BYTES])),
+        "is_cut": len(trial.patch) > _SHOWN_BYTES,
+        **_cases(request, trial),
+    }
+    return render(request, "trials/trial.html", context)
+
+
+def patch(request: HttpRequest, pk: int) -> HttpResponse:
+    if not (data := bytes(get_object_or_404(Trial, pk=pk).patch)):
+        raise Http404
+    return plain_text(data, f"trial-{pk}.patch")
+
+
+@action
+def steer(request: HttpRequest, pk: int) -> HttpResponse:
+    trial = get_object_or_404(Trial, pk=pk)
+    match request.POST.get("do"):
+        case "cancel":
+            trials.cancel(trial)
+            return redirect(trial)
+        case "again":
+            return redirect(trials.run_again(trial, user_of(request)))
+    raise InputError("A trial can be cancelled, or run again.")
+
+
+def _cases(request: HttpRequest, trial: Trial) -> dict[str, Any]:
+    interest = Switch(*(When(outcome=outcome, then=at) for at, outcome in enumerate(Outcome)))
+    judged = trial.cases.exclude(outcome="").select_related("revision__case", "before", "after")
+    judged = judged.defer("revision__program", "before__program", "after__program")
+    page = page_of(request, judged.order_by(interest, "revision__case"), ROWS)
+    rows = [
+        (row, [(verdict, verdict_url(row, verdict)) for verdict in (row.before, row.after) if verdict])
+        for row in page
+    ]
+    return {"page": page, "rows": rows, "chart": before_and_after(list(page)) if rows else None}
