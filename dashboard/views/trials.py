@@ -143,7 +143,14 @@ def _cases(request: HttpRequest, trial: Trial) -> dict[str, Any]:
     judged = judged.defer("revision__program", "before__program", "after__program")
     page = page_of(request, judged.order_by(interest, "revision__case"), ROWS)
     rows = [
-        (row, [(verdict, verdict_url(row, verdict)) for verdict in (row.before, row.after) if verdict])
+        (
+            row,
+            [
+                (verdict, verdict_url(row, verdict))
+                for verdict in (row.before, row.after)
+                if verdict
+            ],
+        )
         for row in page
     ]
     return {"page": page, "rows": rows, "chart": before_and_after(list(page)) if rows else None}
