@@ -23,7 +23,7 @@ _CACHED_PROGRAM = re.compile(
     re.M,
 )
 # Never the whole prefix: that of ~/.local/bin/ninja holds Wrongcode's own data.
-_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "share/cmake*", "*-linux-*", "*.cfg")
+_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "share/cmake*", "*-linux-*", "pyvenv.cfg")
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,11 @@ class BuildJail:
 
         arguments = [*isolation(), "--as-pid-1", "--dev", "/dev"]
         arguments += ["--bind", str(self.temporary), "/tmp"]
-        for path in map(str, [*_OF_THE_SYSTEM, *self.readable]):
-            arguments += ["--ro-bind-try", path, path]
+        for path in [*map(Path, _OF_THE_SYSTEM), *self.readable]:
+            # A program finds its libraries from where it really is.
+            is_linked_program = path.is_symlink() and path.is_file() and os.access(path, os.X_OK)
+            how = "--symlink" if is_linked_program else "--ro-bind-try"
+            arguments += [how, str(path.resolve()), str(path)]
         for path_outside, path_inside in self.writable:
             arguments += ["--bind", str(path_outside), str(path_inside)]
         for name, value in {**_environment(), **(variables or {})}.items():
@@ -64,7 +67,7 @@ def tool_folders(cmake_cache: str = "") -> list[Path]:
     """Lists what the build tools need outside /usr, such as a compiler's folders in /opt."""
     programs = [*filter(None, map(shutil.which, _PROGRAMS)), *_CACHED_PROGRAM.findall(cmake_cache)]
     found = {folder for program in programs for folder in _folders_of(Path(program))}
-    return sorted(folder for folder in found if not folder.resolve().is_relative_to("/usr"))
+    return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
 def _folders_of(program: Path) -> Iterator[Path]:
