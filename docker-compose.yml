@@ -78,9 +78,9 @@ services:
     <<: *app
     command: [wrongcode, worker, run]
     volumes: ["run-toolchains:/data/toolchains", "shared:/data/shared"]
-    # Only these workers run reports, under bubblewrap. It needs no capability, but Docker's defaults
+    # These workers run reports, under bubblewrap. It needs no capability, but Docker's defaults
     # refuse what it does need:
-    security_opt:
+    security_opt: &bubblewrap
       - no-new-privileges:true
       - seccomp=unconfined  # to make a user namespace
       - apparmor=unconfined  # to mount inside it
@@ -90,6 +90,7 @@ services:
     <<: *app
     command: [wrongcode, worker, build]
     volumes: ["build-toolchains:/data/toolchains", "shared:/data/shared"]
+    security_opt: *bubblewrap  # for a trial's patch
 
   control:  # takes back lost jobs, asks GitHub, sends digests
     <<: *app
