@@ -1,10 +1,13 @@
 """A trial's first job: find the change and its base, and build both."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from django.conf import settings
 
-from dashboard.domain.errors import BrokenBuildError, InputError
+from dashboard.clients import github
+from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
+from dashboard.domain.output import readable
 from dashboard.domain.patch import as_written
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form
@@ -34,13 +37,12 @@ def build_trial(job: Job, context: Context) -> None:
     if trial.changed is None:  # after a restart, it goes on with what it found then
         _resolve(trial, context)
     assert trial.base and trial.changed
-    base = f"The base, {trial.base.origin[:19]}, fails."
     blamed = ""
     try:
         if not trial.changed.stands_for:
             _build_patched(trial, trial.changed, context)
         install_here(trial.changed, context)
-        blamed = base
+        blamed = f"The base, {trial.base.origin[:19]}, fails."
         install_here(trial.base, context)
     except BrokenBuildError as error:
         if isinstance(error, BrokenBaseError):
@@ -68,6 +70,9 @@ def _resolve(trial: Trial, context: Context) -> None:
         case Form.PULL_REQUEST:
             with mirror().pull_request(int(change.name), context.progress) as (repo, tip):
                 found = _branch(repo, tip.hash, is_trusted=False)
+            with suppress(InputError, PlatformError):  # its last commit's subject will do
+                if title := github.pull_request_title(int(change.name)):
+                    found.facts["title"] = readable(title.encode(errors="replace"))[:300]
     usual = f"{Source.COMMIT}:{found.parent}"
     origin = usual if base is None else f"{Source.COMMIT}:{at}" if is_commit else str(base)
     notes = []
