@@ -1,6 +1,7 @@
 """A trial's other jobs: run some of its cases on both toolchains, on one machine."""
 
 from dashboard.domain.effect import Runs
+from dashboard.domain.toolchain import Source
 from dashboard.models import Explanation, Job, Revision, Toolchain, Trial, Verdict, job_kinds
 from dashboard.services import trials, verdicts
 from workers.engine.trying import Comparison
@@ -61,6 +62,7 @@ def _showing(runs: Runs, verdict: Verdict, toolchain: Toolchain) -> Verdict:
 def _explained(revision: Revision) -> bytes | None:
     """Returns the output that the revision's explanations found right, if they are of one mind."""
     found = Explanation.objects.filter(verdict__revision=revision, repaired=None)
+    found = found.exclude(verdict__toolchain__spec__startswith=f"{Source.TRIAL}:")
     outputs = {
         bytes(each.right_output)
         for each in found.only("right_output", "rules")
