@@ -25,7 +25,7 @@ def test_a_case_that_misbehaves_is_explained_on_its_own(
     assert "IndexCastUIOfIndexCastUI" in rewrite.a["href"]
     assert "index_cast" in rewrite.pre.text
     marked = page(soup.select_one("#wrong-value a")["href"]).select(".diff mark")
-    assert "index_cast" in marked[0].text
+    assert sorted(mark.text.split()[0] == "return" for mark in marked) == [False, True]
 
     diff = page(soup.select_one(".strip .first")["href"])
     assert "index_cast" in diff.select_one(".diff").text

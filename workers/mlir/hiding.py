@@ -12,6 +12,7 @@ from workers.mlir.ir import Op
 _NAME = re.compile(rb'^( *(?:%[^="\n]*= )?")(?=[\w.$-]+"\()', re.MULTILINE)
 _PREFIX = b"wrongcode_hidden."
 _CONSTANT = re.compile(r"\.(const|constant|const_shape|poison)$")
+_FIXED_BODY = re.compile(r"vector\.mask|linalg\.(?!generic$|map$|reduce$).*")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def units(module: Op) -> list[Unit]:
 
     def within(holder: Op) -> Iterator[Unit]:
         for op in (op for block in holder.blocks for op in block.ops[:-1]):
-            is_whole = op.name == "vector.mask"
+            is_whole = _FIXED_BODY.fullmatch(op.name)
             ends = [block.ops[-1] for block in op.blocks if block.ops]
             tied = op.inside() if is_whole else [o for end in ends for o in (end, *end.inside())]
             if not _CONSTANT.search(op.name):
