@@ -62,6 +62,8 @@ class CaseData:
     varies: bool = False  # ever reported or seen to vary between runs
     expected_is_typed: bool = False  # into the form, and not read from the report
     inputs: tuple[str, ...] = ()  # of a driven case: a triager's own calls, such as `@f(1, 9)`
+    only_inputs: bool = False  # the driver makes no calls of its own
+    as_filed: str = ""  # a driven program before it was adapted, so that its inputs stay the same
 
     @property
     def is_driven(self) -> bool:

@@ -69,6 +69,18 @@ class Runner:
         paths = [library_paths[name] for name in self.libraries if name in library_paths]
         return arguments + [f"--shared-libs={path}" for path in paths]
 
+    def _for_lli(self, library_paths: Mapping[str, str]) -> list[str]:
+        return [
+            "lli",
+            *[f"--entry-function={self.entry}"] * (self.entry != "main"),
+            *[f"-O{self.opt_level}"] * (self.opt_level is not None),
+            *(
+                f"--dlopen={library_paths[name]}"
+                for name in self.libraries
+                if name in library_paths
+            ),
+        ]
+
 
 DRIVEN = Runner("wrongcode_main", "void", None, ("mlir_c_runner_utils",), driven=True)
 # Left out of the JSON while they have these values, so that no stored pipeline gets a twin.
@@ -119,11 +131,16 @@ class Pipeline:
         if library_paths is None:
             library_paths = {name: f"lib{name}.so" for name in self.runner.libraries}
         steps = [[stage.tool, *stage.arguments] for stage in self.stages]
-        if not self.runner.driven:
+        if self.runner.exit_status:
+            steps += [["mlir-translate", "--mlir-to-llvmir"], self.runner._for_lli(library_paths)]
+        elif not self.runner.driven:
             steps.append([runner, *self.runner.arguments(library_paths)])
         steps = steps or [[OPT]]
         steps[0].insert(1, source)
-        return " \\\n  | ".join(shlex.join(step) for step in steps)
+        return (
+            " \\\n  | ".join(shlex.join(step) for step in steps)
+            + "; echo $?" * self.runner.exit_status
+        )
 
     def to_json(self) -> dict[str, Any]:
         return asdict(

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dashboard.domain.driving import Driving
 
 
 class Verdict(StrEnum):
@@ -46,7 +50,8 @@ class Output:
     count: int = 1
     exit_code: int = 0  # not 0 only if the program itself called exit
     fills: tuple[int, ...] = ()  # the heap fills among those runs
-    unmet_check: str = ""  # FileCheck's complaint, if the side has checks
+    # FileCheck's complaint, if the side has checks. Of a driven side, how many inputs go wrong.
+    unmet_check: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,3 +62,4 @@ class Result:
     runs: int = 0  # those that failed included
     lowering_varies: bool = False
     ir_digest: str = ""  # of what the runner was given
+    driving: "Driving | None" = None

@@ -18,15 +18,22 @@ _EXPECTING = (
     "dashboard/domain/comparison.py",
     "workers/engine/checks.py",
 )
+_DRIVING = (
+    "workers/mlir/drivers/*.py",
+    "workers/engine/driving/*.py",
+    "dashboard/domain/verdict.py",
+)
 _CONFIRMING = ("workers/engine/bench.py", "workers/engine/clock.py")
 _EXPLAINING = (
     "workers/mlir/**/*.py",
     "workers/engine/explaining/*.py",
+    "workers/engine/driving/*.py",
     "dashboard/domain/evaluation.py",
 )
 _EVALUATING = (
     "workers/mlir/reference/**/*.py",
     "workers/mlir/ir.py",
+    "workers/mlir/drivers/*.py",
     "workers/engine/evaluating.py",
     *_ADAPTING,
 )
@@ -37,6 +44,7 @@ def of_verdict(case: CaseData, kind: str, tried_adapting: bool) -> str:
     needs = {
         _ADAPTING: tried_adapting or "tosa." in case.program,  # for attributes that are ignored
         _EXPECTING: bool(case.expected) or any(side.checks for side in case.sides),
+        (*_DRIVING, *_EVALUATING): case.is_driven,
         _CONFIRMING: kind in (Verdict.CRASHES, Verdict.HANGS),
     }
     patterns = tuple(pattern for some, is_needed in needs.items() if is_needed for pattern in some)

@@ -87,7 +87,7 @@ def tally(case: CaseData, symptom: Symptom | None, results: Sequence[Result]) ->
 def _is_right(case: CaseData, side: int, output: Output) -> bool:
     if output.unmet_check or output.exit_code:
         return False
-    if case.sides[side].checks and not case.expected:
+    if case.is_driven or (case.sides[side].checks and not case.expected):
         return True
     return (
         bool(case.called_right)

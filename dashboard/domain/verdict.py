@@ -12,6 +12,7 @@ from dashboard.domain.comparison import (
     match_stated,
     same_output,
 )
+from dashboard.domain.driving import leading
 from dashboard.domain.output import brief
 from dashboard.domain.result import Output, Result, Verdict
 
@@ -28,6 +29,8 @@ class Judgement:
 
 def judge(case: CaseData, results: Sequence[Result]) -> Judgement:
     sides = list(zip(case.sides, results, strict=True))
+    if case.is_driven:
+        return _judge_driven(sides)
     ran = [(side, result) for side, result in sides if not _failed(result, Verdict.UNTESTABLE)]
     untestable = _first_failure(sides, Verdict.UNTESTABLE)
     if untestable is None:
@@ -53,6 +56,36 @@ def _judge_runs(case: CaseData, sides: JudgedSides) -> Judgement:
         or _differ_from_expected(case, sides)
         or _agreement(case, sides)
     )
+
+
+def _judge_driven(sides: JudgedSides) -> Judgement:
+    """Judges by the witness, since the driver has already held each call to its right value."""
+    results = [result for _, result in sides]
+    driving = leading(results)
+    if driving and driving.witness:
+        result = next(result for result in results if result.driving is driving)
+        varies = Verdict.UNSTABLE if len(result.outputs) > 1 else Verdict.DIVERGES
+        more = " What it gives varies between runs." * (varies is Verdict.UNSTABLE)
+        if result.failure:
+            return Judgement(result.failure.verdict, str(driving.witness))
+        return Judgement(varies, f"{driving.witness}{more}")
+    for verdict in (Verdict.CRASHES, Verdict.HANGS, Verdict.UNTESTABLE):
+        if failed := _first_failure(sides[::-1], verdict):
+            return failed
+    assert driving
+    if driving.dispute:
+        return Judgement(
+            Verdict.AGREES,
+            f"The runs with and without the passes are equal, but the reference objects:"
+            f" {driving.dispute} No real run bears it out, so nobody is blamed.",
+            False,
+        )
+    names = ", ".join(f"@{name}" for name in driving.functions)
+    called = names if len(driving.functions) <= 3 else f"{len(driving.functions)} functions"
+    reason = f"It agrees on {driving.inputs} input{'s' * (driving.inputs != 1)} of {called}."
+    if all(result.driving and result.driving.is_complete for result in results):
+        return Judgement(Verdict.AGREES, reason, True)
+    return Judgement(Verdict.AGREES, f"{reason} Others that the passes change were left out.")
 
 
 def _failed(result: Result, verdict: Verdict) -> bool:

@@ -6,6 +6,7 @@ from django.db import models
 from dashboard.domain import result, rules
 from dashboard.domain.case import CaseData
 from dashboard.domain.change import Seen
+from dashboard.domain.driving import Driving, leading
 from dashboard.models.cases import Case, Revision
 from dashboard.models.pipelines import Pipeline
 from dashboard.models.toolchains import Toolchain
@@ -72,7 +73,14 @@ class Verdict(Judged):
     def case_data(self) -> CaseData:
         """The case as it was run."""
         data = self.revision.data.with_pipelines([row.pipeline.data for row in self.results.all()])
-        return replace(data, program=self.program or data.program)
+        as_filed = data.program if self.program and data.is_driven else ""
+        return replace(data, program=self.program or data.program, as_filed=as_filed)
+
+    @cached_property
+    def driving(self) -> Driving | None:
+        """What the driver found, if the case is driven."""
+        rows = [row for row in self.results.all() if row.driving]
+        return leading([result.Result(driving=Driving.from_json(row.driving)) for row in rows])
 
 
 class ResultManager(models.Manager["Result"]):
@@ -88,6 +96,7 @@ class Result(models.Model):
     commands = models.JSONField()
     runs = models.PositiveIntegerField()
     ir_digest = models.CharField(max_length=32, blank=True)
+    driving = models.JSONField(null=True)
 
     objects = ResultManager()
 
@@ -107,7 +116,10 @@ class Result(models.Model):
             result.Output(bytes(o.data), o.count, o.exit_code, tuple(o.fills), o.unmet_check)
             for o in self.outputs.all()
         )
-        return result.Result(outputs, failure, runs=self.runs, ir_digest=self.ir_digest)
+        driving = self.driving and Driving.from_json(self.driving)
+        return result.Result(
+            outputs, failure, runs=self.runs, ir_digest=self.ir_digest, driving=driving
+        )
 
 
 class Output(models.Model):

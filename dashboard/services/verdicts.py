@@ -87,6 +87,7 @@ def store(runs: Sequence[Ran], toolchain: Toolchain) -> list[Verdict]:
                 commands=[vars(command) for command in result.commands],
                 runs=result.runs,
                 ir_digest=result.ir_digest,
+                driving=asdict(result.driving) if result.driving else None,
             ),
             result.outputs,
         )

@@ -33,7 +33,7 @@ def adapt(bench: ToolchainBench, case: CaseData) -> Adapted:
     # No rewrite can stand in for a pass that is missing, unless it is part of the shared tail.
     endings = pipeline_rules.neutral_endings(adapted.case.pipelines, bench.toolchain.passes, "")
     missing = [_missing_pass(bench, pipelines) for _, pipelines in endings]
-    if missing[-1]:
+    if missing[-1] and not case.is_driven:  # whose listing can be checked without the pass
         return adapted
     rewritten = adapt_program(bench, adapted.case)
     adapted = replace(rewritten, names=adapted.names + rewritten.names)
@@ -69,6 +69,8 @@ def adapt_program(bench: ToolchainBench, case: CaseData) -> Adapted:
         names.append(rewrite[0])
         seen.add(program := rewrite[1])
     adapted = replace(case, program=program)
+    if case.is_driven and names:
+        adapted = replace(adapted, as_filed=case.as_filed or case.program)
     return Adapted(
         adapted, tuple(dict.fromkeys(names)), _ignoring(adapted, parsed), not parsed.failure
     )
@@ -112,7 +114,9 @@ def _adapt_pipelines(bench: ToolchainBench, adapted: Adapted) -> Adapted:
                 break
         else:
             break
-    if failure is None or "Symbols not found" in failure.errors or "entry point" in failure.errors:
+    if failure is None or adapted.case.is_driven:
+        return adapted
+    if "Symbols not found" in failure.errors or "entry point" in failure.errors:
         return adapted
     for change in pipeline_rules.neutral_endings(
         adapted.case.pipelines, passes, adapted.case.program
@@ -137,7 +141,9 @@ def _obstacle(
         lowering = bench.lower(case.program.encode(), pipeline.stages)
         if lowering.failure and any_failure:
             return lowering.failure
-        failure = lowering.failure or bench.run(lowering.ir, pipeline).failure
+        failure = lowering.failure
+        if not failure and not pipeline.runner.driven:
+            failure = bench.run(lowering.ir, pipeline).failure
         return failure if failure and failure.verdict is Verdict.UNTESTABLE else None
 
     return next(filter(None, each(attempt, case.pipelines)), None)

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dashboard.domain.assessment import Entry
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.domain.evaluation import Evaluation, Outcome
+from dashboard.domain.exit_status import result_kind
 from dashboard.domain.pipeline import Runner
-from workers.engine import stopping
 from workers.engine.adapt import Adapted, adapt_program, ignored_attributes
 from workers.engine.bench import ToolchainBench
 from workers.engine.checks import unmet_check
 from workers.engine.explaining.lab import CaseLab
 from workers.mlir.ir import Op
-from workers.mlir.reference.evaluate import evaluate
 
 
 @dataclass(frozen=True)
@@ -28,15 +27,15 @@ class Evaluated:
 def evaluate_case(bench: ToolchainBench, case: CaseData) -> Evaluated:
     """Evaluates each entry of a case. Raises `InputError` if its program cannot be parsed."""
     adapted, module = _parsed(bench, case)
-    runners = [Runner(p.runner.entry, p.runner.result_type) for p in case.pipelines]
+    runners = [replace(p.runner, opt_level=None, libraries=()) for p in case.pipelines]
     entries = []
     for runner in dict.fromkeys(runners or [_runner_of_main(module)]):
         if module is None:
             evaluation = Evaluation(Outcome.UNSUPPORTED, reason=adapted.obstacle)
         else:
-            evaluation = evaluate(module, runner, check=stopping.check).evaluation
+            evaluation = CaseLab(bench, adapted.case).evaluate_module(module, runner).evaluation
         meets_checks = _meets_checks(bench, case, runner.entry, evaluation)
-        entries.append(Entry(runner.entry, runner.result_type, evaluation, meets_checks))
+        entries.append(Entry(runner.entry, result_kind(runner), evaluation, meets_checks))
     bench.check_intact()
     return Evaluated(adapted.case.program, adapted.names, entries)
 

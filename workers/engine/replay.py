@@ -12,13 +12,12 @@ from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
 from dashboard.domain.verdict import same
 from workers.engine.adapt import ignored_attributes
+from workers.engine.bench import HEAP_FILLS as HEAP_FILLS  # noqa: PLC0414 - it is public here
 from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.checks import unmet_check
+from workers.engine.driving.drive import drive
 from workers.engine.parallel import each
 from workers.engine.together import lower_all
-
-# Fills expose some uninitialised reads and hide others, so both kinds of run are needed.
-HEAP_FILLS = (85, 170)
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
         (at, side): (item.case.program.encode(), pipeline.stages)
         for at, item in enumerate(replays)
         for side, pipeline in enumerate(item.case.pipelines)
+        if not item.case.is_driven
     }
     first = lower_all(bench, list(work.values()))
     lowered = {key: [lowering] for key, lowering in zip(work, first, strict=True)}
@@ -51,8 +51,10 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
         case = replays[at].case
         if ignored[at]:
             return [Result(failure=Failure(Verdict.UNTESTABLE, 0, ignored[at]))] * len(case.sides)
-        sides = [lowered[at, side] for side in range(len(case.sides))]
         fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
+        if case.is_driven:
+            return drive(bench, case, fills, 1 + replays[at].lower_twice)
+        sides = [lowered[at, side] for side in range(len(case.sides))]
         return _as_last_night(bench, replays[at], sides) or _checked(
             bench, case, _run_sides(bench, case, sides, fills, share=not case.varies)
         )
@@ -67,6 +69,10 @@ def sample(
 ) -> list[Result]:
     """Makes the usual five runs, so many times over, to measure how often something goes wrong."""
     fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
+    if case.is_driven:
+        results = drive(bench, case, fills, len(fills) if lower_each else 1, is_brief=True)
+        bench.check_intact()
+        return results
 
     def lowered(pipeline: Pipeline) -> list[Lowering]:
         lowerings = [bench.lower(case.program.encode(), pipeline.stages)]

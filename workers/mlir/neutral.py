@@ -45,11 +45,16 @@ _STEPS = (
     ("convert-ub-to-llvm", ""),
     ("reconcile-unrealized-casts", ""),
 )
+_COPYING = Pass("one-shot-bufferize", "bufferize-function-boundaries copy-before-write")
 
 
-def neutral_lowering(ir: str, available: Container[str]) -> tuple[Stage, ...]:
+def neutral_lowering(
+    ir: str, available: Container[str], *, always_copies: bool = False
+) -> tuple[Stage, ...]:
     """Chooses a neutral lowering for this IR, from the passes that a toolchain has."""
     steps = [_pass(step) for step, needs in _STEPS if re.search(needs, ir)]
+    if always_copies:
+        steps = [_COPYING if step.name == _COPYING.name else step for step in steps]
     flags = Stage(tuple(step for step in steps if step.name in available))
     if "tosa." not in ir:
         return (flags,)

@@ -69,7 +69,8 @@ def by_reference(choice: Choice, found: Explanation, meaning: Evaluation) -> _Fi
         return Cause.UNKNOWN, [Evidence("reference", text)]
     evidence = [Evidence("reference", said)]
     output = steady_output(suspect.result, lab.case.tolerance)
-    if output is None or not rounding.has_floats(lab.case.program):
+    # A driver has already allowed for all the rounding that the documentation leaves open.
+    if output is None or lab.case.is_driven or not rounding.has_floats(lab.case.program):
         return Cause.COMPILER_BUG if suspect.meaning else Cause.UNKNOWN, evidence
     if suspect.meaning and not _is_near(meaning.output, output.data) and not _rounds(lab):
         return Cause.COMPILER_BUG, evidence

@@ -15,9 +15,9 @@ from dashboard.domain.progress import Progress
 from dashboard.domain.reproducer import Reproducer, shown
 from dashboard.domain.result import Result, Verdict
 from dashboard.domain.verdict import judge
-from workers.engine import stopping
 from workers.engine.adapt import adapt
 from workers.engine.bench import ToolchainBench
+from workers.engine.driving.lab import narrowed
 from workers.engine.explaining import causes, repairing, soundness, suspects, valgrind
 from workers.engine.explaining.inside import InsidePass
 from workers.engine.explaining.lab import (
@@ -30,7 +30,6 @@ from workers.engine.explaining.rewrites import find_rewrite
 from workers.engine.explaining.wrong_value import first_wrong_value
 from workers.engine.replay import HEAP_FILLS, replay
 from workers.mlir.excerpts import changed_lines
-from workers.mlir.reference.evaluate import evaluate
 from workers.mlir.reference.stops import UndefinedError
 
 VARYING_LOWERINGS = 5
@@ -49,10 +48,12 @@ def explain(
 
     `results` are the case's own on this toolchain, and misbehave.
     """
+    if case.is_driven:
+        case, results = narrowed(bench, case, results, CaseLab(bench, case).thorough)
     lab = CaseLab(bench, case)
     found, suspect = _explain(lab, results, progress, VARYING_LOWERINGS if lowering_varies else 1)
     evidence = list(found.evidence)
-    if use_valgrind and len(suspect.result.outputs) > 1:
+    if use_valgrind and not case.is_driven and len(suspect.result.outputs) > 1:
         progress("Asking Valgrind", 0.9)
         lowered = lab.lower(suspect.program, suspect.pipeline.stages).ir
         if said := valgrind.uninitialised_read(bench, lowered, suspect.pipeline.runner):
@@ -237,7 +238,7 @@ def _earlier_poison(suspect: Suspect, steps: Sequence[Step]) -> Iterator[Evidenc
     reason, origin = suspect.evaluation_of(steps[at].ir).reason, ""
     with suppress(InputError):
         module = lab.module_after(suspect.program, pipeline.prefix(at).stages)
-        stop = evaluate(module, pipeline.runner, check=stopping.check).stop
+        stop = lab.evaluate_module(module, pipeline.runner).stop
         if isinstance(stop, UndefinedError) and stop.culprit:
             source = lab.module(suspect.program).inside()
             made = next((op for op in source if op.line == stop.culprit.line), None)

@@ -7,16 +7,19 @@ from dataclasses import dataclass, replace
 from dashboard.domain.case import CaseData, plain_runs
 from dashboard.domain.errors import InputError
 from dashboard.domain.evaluation import Evaluation, Outcome
+from dashboard.domain.exit_status import result_kind
 from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pipeline, Runner, Stage
 from dashboard.domain.result import Output, Result, Verdict
 from dashboard.domain.verdict import same
 from workers.engine import stopping
 from workers.engine.bench import Lowering, Run, ToolchainBench
+from workers.engine.driving import lab as driven
+from workers.engine.driving.driver import Driver
 from workers.engine.parallel import each
+from workers.engine.parsing import read_module
 from workers.engine.replay import HEAP_FILLS, tally
 from workers.engine.sandbox import MIB
-from workers.mlir.atomic_kinds import SAMPLE, has_atomic_kinds, read_atomic_kinds
 from workers.mlir.ir import GENERIC, Op, parse_module
 from workers.mlir.neutral import neutral_lowering, without_scripts
 from workers.mlir.reference.evaluate import Finding, evaluate
@@ -51,9 +54,11 @@ class CaseLab:
         self._lowerings: dict[object, Lowering] = {}
         self._runs: dict[object, Run] = {}
         self._findings: dict[object, Finding] = {}
+        self._driven: dict[object, Result] = {}
+        self.driver = Driver(bench, case)  # which does nothing until a driven case asks
 
     def forget(self) -> None:
-        self._lowerings, self._runs, self._findings = {}, {}, {}
+        self._lowerings, self._runs, self._findings, self._driven = {}, {}, {}, {}
 
     def lower(self, ir: bytes, stages: Sequence[Stage], attempt: int = 0) -> Lowering:
         """Lowers IR, or recalls the result.
@@ -76,6 +81,10 @@ class CaseLab:
     def observe(
         self, lowered: bytes, runner: Runner, fills: Sequence[int | None] = QUICK
     ) -> Result:
+        if runner.driven:
+            if (key := (lowered, tuple(fills))) not in self._driven:
+                self._driven[key] = driven.finished(self.driver, lowered, fills)
+            return self._driven[key]
         known = self._runs
 
         def run(number: int) -> Run:
@@ -98,6 +107,8 @@ class CaseLab:
         stages: Sequence[Stage] | None = None,
     ) -> Result | None:
         """Runs IR after these stages, or a neutral lowering. None if they cannot finish it."""
+        if runner.driven:  # the driver brings its own neutral lowering
+            stages = stages or ()
         if stages is None and b"transform." in ir:
             with suppress(InputError):
                 ir = str(without_scripts(self.module(ir))).encode()
@@ -109,12 +120,7 @@ class CaseLab:
 
     def module(self, ir: bytes) -> Op:
         switches = (*self.switches, *GENERIC, "--mlir-print-debuginfo")
-        generic = readable(self.required(ir, [Stage((), switches)]))
-        module = parse_module(generic, readable(ir))
-        if has_atomic_kinds(generic):
-            sample = self.lower(SAMPLE, [Stage((), GENERIC)]).ir
-            module.atomic_kinds = read_atomic_kinds(readable(sample))
-        return module
+        return read_module(self.lower, self.required(ir, [Stage((), switches)]), ir)
 
     def module_after(self, program: bytes, stages: Sequence[Stage]) -> Op:
         """Returns the IR after these stages, in which each op's line is that of its source."""
@@ -123,14 +129,19 @@ class CaseLab:
 
     def evaluate(self, ir: bytes, runner: Runner) -> Finding:
         """Asks the reference what IR means."""
-        key, known = (ir, runner.entry, runner.result_type), self._findings
+        key, known = (ir, runner.entry, result_kind(runner)), self._findings
         if key not in known:
             try:
-                known[key] = evaluate(self.module(ir), runner, check=stopping.check)
+                known[key] = self.evaluate_module(self.module(ir), runner)
             except InputError as error:
                 reason = f"The program cannot be read: {error}"
                 known[key] = Finding(Evaluation(Outcome.UNSUPPORTED, reason=reason))
         return known[key]
+
+    def evaluate_module(self, module: Op, runner: Runner) -> Finding:
+        if runner.driven:
+            return driven.evaluated(self.driver, module)
+        return evaluate(module, runner, check=stopping.check)
 
     def required(self, ir: bytes, stages: Sequence[Stage]) -> bytes:
         lowering = self.lower(ir, stages)

@@ -31,6 +31,8 @@ class Repaired:
 
 def diagnose(lab: CaseLab, program: bytes, runner: Runner) -> soundness.Soundness:
     """Looks for undefined behaviour: by the reference or, where that cannot run, by the checks."""
+    if runner.driven:  # whose inputs are those on which the reference finds it defined
+        return soundness.Soundness()
     finding = lab.evaluate(program, runner)
     if isinstance(finding.stop, UndefinedError):
         culprit = finding.stop.culprit

@@ -1,0 +1,281 @@
+"""A driven case's results: which calls count, and on which of them each side goes wrong."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from dashboard.domain.case import CaseData, Side
+from dashboard.domain.driving import Driving, Witness
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Stage
+from dashboard.domain.result import Failure, Output, Result, Verdict
+from workers.engine.bench import Lowering, ToolchainBench
+from workers.engine.driving import witnesses
+from workers.engine.driving.driver import Compiled, Driver
+from workers.engine.driving.listings import check_listing
+from workers.engine.driving.standalone import standalone
+from workers.engine.parallel import each
+from workers.mlir.drivers.effects import Difference, Effect, Harm, difference, in_words
+from workers.mlir.drivers.functions import digest_of, is_public, symbols_of
+from workers.mlir.drivers.plan import Vetted, is_compared
+from workers.mlir.drivers.witness import weight
+from workers.mlir.ir import Op
+
+_Fills = Sequence[int | None]
+_MAX_FOLDED = 3  # calls, for each side
+_FAILURES = {Harm.CRASH: (Verdict.CRASHES, 139), Harm.HANG: (Verdict.HANGS, 155)}
+
+
+@dataclass
+class _Ran:
+    """One side's runs, or those of the program with no passes."""
+
+    lowerings: Sequence[Lowering]
+    module: Op | None = None
+    compiled: Compiled | None = None
+    runs: Sequence[dict[Vetted, Effect]] = ()
+    wrong: dict[Vetted, Difference] = field(default_factory=dict)
+    failure: Failure | None = None
+
+
+def drive(
+    bench: ToolchainBench,
+    case: CaseData,
+    fills: _Fills,
+    lowerings: int = 1,
+    *,
+    is_brief: bool = False,
+) -> list[Result]:
+    """Runs a driven case, once for each fill.
+
+    `is_brief` leaves out what only people need: shrinking, the listing and the standalone program.
+    """
+    driver = Driver(bench, case)
+    if failure := driver.to_generic(case.program.encode()).failure:
+        return [Result(failure=failure)] * len(case.sides)
+    try:
+        plan = driver.plan
+    except InputError as error:
+        return [_untestable(str(error))] * len(case.sides)
+    calls = [vetted for vetted in plan.calls if is_compared(vetted, driver.leeway)]
+    stages = [p.stages if p.passes else () for p in case.pipelines]
+    distinct = list(dict.fromkeys([(), *stages]))
+    runs = each(lambda one: _run(driver, one, calls, fills, lowerings if one else 1), distinct)
+    base, sides = runs[0], [runs[distinct.index(one)] for one in stages]
+    weighed = _Weighed(driver, base, sides, calls)
+    results = [
+        weighed.result(*pair, fills, is_brief) for pair in zip(case.sides, sides, strict=True)
+    ]
+    return results if is_brief else _completed(driver, weighed, results)
+
+
+def _untestable(reason: str) -> Result:
+    return Result(failure=Failure(Verdict.UNTESTABLE, 0, reason))
+
+
+def _run(
+    driver: Driver, stages: Sequence[Stage], calls: Sequence[Vetted], fills: _Fills, lowerings: int
+) -> _Ran:
+    program = driver.case.program.encode()
+    ran = _Ran([driver.to_generic(program, stages, attempt) for attempt in range(lowerings)])
+    if failure := next((one.failure for one in ran.lowerings if one.failure), None):
+        return replace(ran, failure=failure)
+    attempts = {one.ir: attempt for attempt, one in enumerate(ran.lowerings)}.values()
+    try:
+        modules = [driver.flattened(driver.parsed(program, stages, n)) for n in attempts]
+        compiled = [driver.compiled(module) for module in modules]
+        ran.module, ran.compiled = modules[0], compiled[0]
+
+        def run(number: int) -> dict[Vetted, Effect]:
+            return compiled[number % len(compiled)].run(calls, fills[number])
+
+        ran.runs = [run(0), *each(run, range(1, len(fills)))]
+    except InputError as error:
+        return replace(ran, failure=Failure(Verdict.UNTESTABLE, len(stages), str(error)))
+    for vetted, effect in dict.fromkeys(pair for run_ in ran.runs for pair in run_.items()):
+        found = difference(vetted.right, effect, driver.leeway)
+        if found and (vetted not in ran.wrong or found.harm < ran.wrong[vetted].harm):
+            ran.wrong[vetted] = found
+    return ran
+
+
+class _Weighed:
+    """Decides which calls count. One does if a real run bears out the reference's value."""
+
+    def __init__(
+        self, driver: Driver, base: _Ran, sides: Sequence[_Ran], calls: Sequence[Vetted]
+    ) -> None:
+        self.driver, self.base = driver, base
+        refused = base.compiled.refused if base.compiled else {}
+        self.left_out = {**driver.plan.left_out, **refused}
+        made = [vetted for vetted in calls if all(vetted in run for run in base.runs[:1] or [{}])]
+        self.disputes: dict[int, tuple[Vetted, Difference]] = {}
+        borne_out = {vetted for ran in sides if ran is not base for vetted in self._borne_out(ran)}
+        self.calls = [vetted for vetted in made if vetted not in base.wrong or vetted in borne_out]
+        self.notes = list(self.left_out.values())
+        if doubted := [vetted for vetted in made if vetted not in self.calls]:
+            first = base.wrong[doubted[0]]
+            self.notes.append(
+                f"{len(doubted)} of the inputs are left out, since the reference and a neutral"
+                f" lowering differ on them: {str(doubted[0].call)[:200]} {first.right} in one,"
+                f" and {first.wrong} in the other."
+            )
+        if rough := len(driver.plan.calls) - len(calls):
+            self.notes.append(
+                f"A pass approximates by design, so floats may be 2% off, and {rough} inputs with"
+                " extreme floats are left out."
+            )
+        self.shown: tuple[_Ran, Vetted, Difference | None] | None = None  # for the standalone
+
+    def _borne_out(self, ran: _Ran) -> list[Vetted]:
+        """Finds calls that a pass gets wrong even where the neutral lowering has the same fault."""
+        both = sorted((v for v in ran.wrong if v in self.base.wrong), key=lambda v: weight(v.call))
+        if not both or ran.module is None:
+            return []
+        screen = self.driver.screen(ran.module)
+        blamed = [v for v in both if witnesses.blames_the_passes(screen, v)][:_MAX_FOLDED]
+        found = [vetted for vetted in blamed if witnesses.folds_rightly(self.driver, vetted)]
+        if blamed and not found:
+            self.disputes[id(ran)] = blamed[0], ran.wrong[blamed[0]]
+        return found
+
+    def result(self, side: Side, ran: _Ran, fills: _Fills, is_brief: bool) -> Result:
+        commands = [command for one in ran.lowerings for command in one.commands]
+        if ran.compiled:
+            commands += [c for part in ran.compiled.parts for c in part.commands]
+            commands += ran.compiled.commands
+        driving = Driving(dropped=self.driver.plan.dropped, notes=tuple(self.notes))
+        result = Result(failure=ran.failure, commands=tuple(commands), driving=driving)
+        if ran.failure:
+            return result
+        assert ran.compiled and ran.module
+        calls = [vetted for vetted in self.calls if all(vetted in run for run in ran.runs)]
+        after = witnesses.passes_in_words(side.pipeline)
+        wrong = [vetted for vetted in calls if vetted in ran.wrong]
+        wrong.sort(key=lambda v: (ran.wrong[v].harm, not v.is_given, weight(v.call)))
+        changed = self._changed(ran.module)
+        driving = replace(
+            driving,
+            inputs=len(calls),
+            functions=tuple(dict.fromkeys(vetted.call.function for vetted in calls)),
+        )
+        driving = replace(driving, is_complete=changed <= set(driving.functions))
+        if dispute := self.disputes.get(id(ran)):
+            driving = replace(driving, dispute=_witness(*dispute, after))
+        failure, status, obstacle = None, 0, self._obstacle(ran, driving, changed)
+        if wrong and ran is not self.base:
+            screen = self.driver.screen(ran.module)
+            first = next(
+                (v for v in wrong if witnesses.blames_the_passes(screen, v) is not False), None
+            )
+            if first is None:
+                obstacle = (
+                    f"{_witness(wrong[0], ran.wrong[wrong[0]], after)} But the reference finds the"
+                    " IR after the passes right, so the fault may lie in the neutral lowering."
+                )
+            else:
+                found = ran.wrong[first]
+                if not is_brief and not first.is_given and first not in self.base.wrong:
+                    assert self.base.compiled
+                    first, found = witnesses.shrink(
+                        screen, self.base.compiled, ran.compiled, first, found
+                    )
+                driving, obstacle = replace(driving, witness=_witness(first, found, after)), ""
+                self.shown = ran, first, found
+                if found.harm in _FAILURES:
+                    verdict, status = _FAILURES[found.harm]
+                    failure = Failure(verdict, len(side.pipeline.stages), str(driving.witness))
+        if obstacle:
+            failure = Failure(Verdict.UNTESTABLE, len(side.pipeline.stages), obstacle)
+        elif calls and self.shown is None and ran is not self.base:
+            self.shown = ran, next((v for v in calls if v.call.function in changed), calls[0]), None
+        digests = [hashlib.sha256(one.ir).hexdigest()[:32] for one in ran.lowerings]
+        return replace(
+            result,
+            outputs=outputs_of(self.driver, calls, ran.runs, fills, status) if calls else (),
+            failure=failure,
+            runs=len(ran.runs),
+            lowering_varies=len(set(digests)) > 1,
+            ir_digest=digests[0],
+            driving=driving,
+        )
+
+    def _changed(self, module: Op) -> set[str]:
+        source = self.driver.plan.module
+        names = [name for name, op in symbols_of(source).items() if is_public(op)]
+        return {name for name in names if digest_of(source, name) != digest_of(module, name)}
+
+    def _obstacle(self, ran: _Ran, driving: Driving, changed: set[str]) -> str:
+        """Says why agreeing on the calls that were made would mean nothing."""
+        assert ran.compiled
+        if self.base.failure:
+            return self.base.failure.reason
+        if lost := [why for name, why in ran.compiled.refused.items() if name not in self.left_out]:
+            return lost[0]
+        if driving.dispute or (ran is self.base and self.disputes):
+            return ""
+        missed = [self.left_out[name] for name in sorted(changed) if name in self.left_out]
+        if changed and not changed & set(driving.functions):
+            return " ".join(missed[:2] or self.notes[-1:])
+        return "" if driving.inputs else " ".join(self.notes[:2]) or self.driver.plan.why_empty
+
+
+def _witness(vetted: Vetted, found: Difference, after: str) -> Witness:
+    return Witness(vetted.call.function, vetted.call.input, found.right, found.wrong, after)
+
+
+def line_of(driver: Driver, vetted: Vetted, effect: Effect) -> str:
+    call = str(vetted.call)
+    call = call if len(call) <= 2000 else f"{call[:2000]}…)"
+    return f"{call} {in_words(vetted.right, effect, driver.leeway)}\n"
+
+
+def outputs_of(
+    driver: Driver,
+    calls: Sequence[Vetted],
+    runs: Sequence[dict[Vetted, Effect]],
+    fills: _Fills,
+    status: int = 0,
+) -> tuple[Output, ...]:
+    """Returns each distinct output, a line for each call, the most frequent first."""
+    pairs = dict.fromkeys((vetted, run[vetted]) for run in runs for vetted in calls)
+    lines = {pair: line_of(driver, *pair) for pair in pairs}
+    wrong = {pair for pair in pairs if difference(pair[0].right, pair[1], driver.leeway)}
+    texts = ["".join(lines[vetted, run[vetted]] for vetted in calls) for run in runs]
+    outputs = []
+    for text, count in Counter(texts).most_common():
+        run = runs[texts.index(text)]
+        bad = sum((vetted, run[vetted]) in wrong for vetted in calls)
+        mine = (fill for fill, other in zip(fills, texts, strict=False) if other == text)
+        outputs.append(
+            Output(
+                text.encode(),
+                count,
+                status if bad else 0,
+                tuple(fill for fill in mine if fill is not None),
+                f"{bad} of {len(calls)} inputs" * bool(bad),
+            )
+        )
+    return tuple(outputs)
+
+
+def _completed(driver: Driver, weighed: _Weighed, results: list[Result]) -> list[Result]:
+    for at, (side, result) in enumerate(zip(driver.case.sides, results, strict=True)):
+        if driving := result.driving:
+            if side.shown_ir:
+                driving = replace(driving, listing=check_listing(driver, side, weighed.calls))
+            if (
+                weighed.shown
+                and side.pipeline.passes
+                and (
+                    weighed.shown[0].lowerings[0]
+                    is driver.to_generic(driver.case.program.encode(), side.pipeline.stages)
+                )
+            ):
+                with suppress(InputError):
+                    made = standalone(driver, side.pipeline, *weighed.shown[1:])
+                    driving = replace(driving, standalone=made)
+            results[at] = replace(result, driving=driving)
+    return results

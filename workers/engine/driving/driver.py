@@ -1,0 +1,203 @@
+"""One program's driver on one toolchain."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import DRIVEN, Pipeline, Stage
+from dashboard.domain.result import Command
+from workers.engine import stopping
+from workers.engine.bench import Lowering, ToolchainBench
+from workers.engine.parsing import read_module
+from workers.engine.sandbox import MIB
+from workers.mlir.drivers import code
+from workers.mlir.drivers.effects import Effect, Harm, Leeway
+from workers.mlir.drivers.functions import Signature, flattened, followed, needed_by
+from workers.mlir.drivers.plan import Effort, Plan, Vetted, make_plan
+from workers.mlir.drivers.screening import Screen
+from workers.mlir.drivers.slots import CannotDriveError
+from workers.mlir.drivers.tape import Tape
+from workers.mlir.ir import GENERIC, Op, parse_module
+from workers.mlir.neutral import neutral_lowering
+
+_UNREGISTERED = "--allow-unregistered-dialect"
+# CPU time for one call. The reference has run each, so compiled code needs a thousandth of this.
+_BRISK, _PATIENT = 0.1, 2.0
+_RUNNER = replace(DRIVEN, libraries=("mlir_c_runner_utils", "mlir_runner_utils"))
+
+
+class Driver:
+    """Remembers the plan, and each lowering."""
+
+    def __init__(self, bench: ToolchainBench, case: CaseData) -> None:
+        limits = replace(bench.runner_limits, seconds=40, output_bytes=64 * MIB)
+        self.bench, self.case = replace(bench, runner_limits=limits), case
+        used = {
+            s for pipeline in case.pipelines for stage in pipeline.stages for s in stage.switches
+        }
+        self.switches = tuple(used & {_UNREGISTERED})
+        self._lowerings: dict[object, Lowering] = {}
+
+    def lower(self, ir: bytes, stages: Sequence[Stage], attempt: int = 0) -> Lowering:
+        key = ir, tuple(stages), attempt
+        if key not in self._lowerings:
+            self._lowerings[key] = self.bench.lower(ir, stages)
+        return self._lowerings[key]
+
+    def to_generic(self, ir: bytes, stages: Sequence[Stage] = (), attempt: int = 0) -> Lowering:
+        """Runs these stages, the last of which prints generic form."""
+        *first, last = stages or [Stage((), self.switches)]
+        switches = tuple(dict.fromkeys((*last.switches, *GENERIC)))
+        return self.lower(ir, [*first, replace(last, switches=switches)], attempt)
+
+    def parsed(self, ir: bytes, stages: Sequence[Stage] = (), attempt: int = 0) -> Op:
+        lowering = self.to_generic(ir, stages, attempt)
+        if lowering.failure:
+            raise InputError(lowering.failure.reason)
+        return read_module(self.lower, lowering.ir, ir)
+
+    def flattened(self, module: Op) -> Op:
+        return flattened(module, self._dialects)
+
+    @cached_property
+    def _dialects(self) -> set[str] | None:
+        """The dialects that the toolchain knows, where the case allows others too."""
+        if not self.switches:
+            return None
+        tool = self.case.pipelines[-1].stages[0].tool
+        listed = self.lower(b"", [Stage((), ("--show-dialects",), tool)])
+        names = set(re.findall(r"\w+", readable(listed.ir)))
+        return names if "builtin" in names else None
+
+    @cached_property
+    def source(self) -> Op:
+        return self.parsed(self.case.program.encode())
+
+    @cached_property
+    def plan(self) -> Plan:
+        """Raises `InputError` if the program cannot be parsed."""
+        case = self.case
+        effort = None if case.only_inputs else Effort()
+        module = self.flattened(self.source)
+        return make_plan(module, case.as_filed or case.program, case.inputs, effort, stopping.check)
+
+    @cached_property
+    def leeway(self) -> Leeway:
+        passes = (step for pipeline in self.case.pipelines for step in pipeline.passes)
+        return self.plan.leeway(passes, self.case.tolerance)
+
+    def screen(self, module: Op) -> Screen:
+        return Screen(self.plan, module, self.leeway, stopping.check)
+
+    def neutral(self, text: str) -> list[tuple[Stage, ...]]:
+        """Returns the neutral lowerings to try. The first bufferizes with no analysis to go wrong."""
+        passes = self.bench.toolchain.passes
+        ways = (neutral_lowering(text, passes, always_copies=c) for c in (True, False))
+        return list(dict.fromkeys(ways))
+
+    def compiled(self, module: Op) -> "Compiled":
+        """Lowers those of the plan's functions that a flattened module lets a driver call."""
+        functions, refused = [], {}
+        for name, source in self.plan.functions.items():
+            try:
+                functions.append(followed(source, module))
+            except CannotDriveError as error:
+                refused[name] = f"@{name} {error}."
+        groups = [functions] if functions else []
+        parts: list[_Part] = []
+        while groups:
+            group = groups.pop()
+            try:
+                parts.append(self._part(module, group))
+            except CannotDriveError as error:
+                if len(group) > 1:  # one function must not hide the others
+                    groups += group[len(group) // 2 :], group[: len(group) // 2]
+                else:
+                    refused[group[0].name] = f"@{group[0].name} {str(error).rstrip('. ')}."
+        return Compiled(self, parts, refused)
+
+    def _part(self, module: Op, functions: list[Signature]) -> "_Part":
+        needed = needed_by(module, [function.name for function in functions])
+        text = code.renamed(needed, self.plan.module)
+        for stages in self.neutral(text):
+            if not (lowering := self.to_generic(text.encode(), stages)).failure:
+                break
+        else:
+            assert lowering.failure
+            raise CannotDriveError(f"has no neutral lowering: {lowering.failure.reason}")
+        lowered = parse_module(readable(lowering.ir), text)
+        if left := next((op for op in lowered.inside() if not op.name.startswith("llvm.")), None):
+            raise CannotDriveError(f"has no neutral lowering: {left.name} is left")
+        writes_globals = any(
+            "global" in op.name and op.symbol and not op.attribute("constant")
+            for op in needed.blocks[0].ops
+        )
+        joined = code.joined(lowered, functions, self.plan.stubs)
+        return _Part(functions, joined, writes_globals, lowering.commands)
+
+
+@dataclass(frozen=True)
+class _Part:
+    functions: Sequence[Signature]
+    joined: str
+    writes_globals: bool
+    commands: tuple[Command, ...]
+
+
+@dataclass
+class Compiled:
+    """A module that is lowered, and has its driver."""
+
+    driver: Driver
+    parts: Sequence[_Part]
+    refused: dict[str, str]  # why, by function
+    commands: list[Command] = field(default_factory=list)  # of its runs
+    _tapes: dict[object, tuple[Tape, bytes]] = field(default_factory=dict)
+    _seconds: float = _BRISK
+    _really_hangs: set[Vetted] = field(default_factory=set)
+
+    def run(self, calls: Sequence[Vetted], fill: int | None = None) -> dict[Vetted, Effect]:
+        """Makes one run of those calls that it can make. Raises `InputError` if it is refused."""
+        effects: dict[Vetted, Effect] = {}
+        for part in self.parts:
+            names = {function.name for function in part.functions}
+            if mine := [each for each in calls if each.call.function in names]:
+                effects |= self._patiently(part, mine, fill)
+        return effects
+
+    def _patiently(
+        self, part: _Part, calls: Sequence[Vetted], fill: int | None
+    ) -> dict[Vetted, Effect]:
+        """Believes that calls hang only once one of them has, with much more time."""
+        seconds = self._seconds
+        effects = self._once(part, calls, fill, seconds)
+        hanging = [each for each, effect in effects.items() if _hangs(effect)]
+        if not hanging or seconds == _PATIENT or self._really_hangs & set(hanging):
+            return effects
+        if _hangs(self._once(part, hanging[:1], fill, _PATIENT)[hanging[0]]):
+            self._really_hangs.add(hanging[0])
+            return effects
+        self._seconds = _PATIENT
+        return self._once(part, calls, fill, _PATIENT)
+
+    def _once(
+        self, part: _Part, calls: Sequence[Vetted], fill: int | None, seconds: float
+    ) -> dict[Vetted, Effect]:
+        key = tuple(calls), seconds
+        if key not in self._tapes:
+            tape = Tape(part.functions, self.driver.plan.stubs, calls, seconds, part.writes_globals)
+            self._tapes[key] = tape, code.with_tape(part.joined, tape)
+        tape, ir = self._tapes[key]
+        run = self.driver.bench.run(ir, Pipeline((), _RUNNER), fill)
+        self.commands.append(run.command)
+        if run.failure:  # a call's own mishaps are in the records, so this is the driver's
+            raise InputError(f"with the driver, {run.failure.reason}")
+        return dict(zip(calls, tape.effects(run.output), strict=True))
+
+
+def _hangs(effect: Effect) -> bool:
+    return effect.stop is not None and effect.stop[0] is Harm.HANG

@@ -1,0 +1,36 @@
+"""Checks the IR that a report shows after its passes, whatever this toolchain makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dashboard.domain.case import Side
+from dashboard.domain.driving import Listing, Witness
+from dashboard.domain.errors import InputError
+from workers.engine.adapt import adapt_program
+from workers.engine.driving.driver import Driver
+from workers.engine.driving.witnesses import passes_in_words
+from workers.mlir.drivers.functions import symbols_of
+from workers.mlir.drivers.plan import Vetted
+from workers.mlir.drivers.witness import weight
+
+
+def check_listing(driver: Driver, side: Side, calls: Sequence[Vetted]) -> Listing:
+    """Holds the listing to `calls`, on each of which a real run has borne the reference out."""
+    cannot = "The IR that the report shows after the passes cannot be checked"
+    adapted = adapt_program(driver.bench, replace(driver.case, program=side.shown_ir))
+    try:
+        if adapted.obstacle:
+            raise InputError(adapted.obstacle)
+        module = driver.flattened(driver.parsed(adapted.case.program.encode()))
+    except InputError as error:
+        return Listing(None, f"{cannot}: {error}")
+    shown = [vetted for vetted in calls if vetted.call.function in symbols_of(module)]
+    screened = driver.screen(module).first_wrong(sorted(shown, key=lambda v: weight(v.call)))
+    if screened.wrong:
+        (vetted, found), after = screened.wrong, passes_in_words(side.pipeline)
+        witness = Witness(vetted.call.function, vetted.call.input, found.right, found.wrong, after)
+        return Listing(True, f"The IR that the report shows is wrong: {witness}")
+    if screened.doubt or not screened.compared:
+        return Listing(None, f"{cannot}: {screened.doubt or 'there is no input to call it on.'}")
+    inputs = f"{screened.compared} input{'s' * (screened.compared > 1)}"
+    return Listing(False, f"The IR that the report shows does what the source does, on {inputs}.")

@@ -1,0 +1,70 @@
+"""Makes one call into an ordinary reproducer, and sees that it does what the driver saw."""
+
+from dataclasses import replace
+
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import Pass, Pipeline, Runner, Stage
+from dashboard.domain.reproducer import Reproducer, shown
+from dashboard.domain.result import Output, Result, Verdict
+from workers.engine import stopping
+from workers.engine.bench import HEAP_FILLS
+from workers.engine.driving.driver import Driver
+from workers.engine.parallel import each
+from workers.mlir.drivers.effects import Difference, Harm
+from workers.mlir.drivers.plan import Vetted
+from workers.mlir.drivers.slots import CannotDriveError
+from workers.mlir.drivers.standalone import with_main
+from workers.mlir.reference.evaluate import evaluate
+
+_LIBRARIES = ("mlir_c_runner_utils", "mlir_runner_utils")
+
+
+def standalone(
+    driver: Driver, pipeline: Pipeline, vetted: Vetted, wrong: Difference | None
+) -> Reproducer | None:
+    """Returns None where a plain `main` cannot make the call, or does not show the same."""
+    try:
+        text, entry = with_main(driver.plan, driver.source, vetted, wrong)
+    except CannotDriveError:
+        return None
+    printed = driver.lower(text.encode(), [Stage((), driver.switches)])
+    if printed.failure:
+        return None
+    program, runner = printed.ir, Runner(entry, "void", None, _LIBRARIES)
+    right = evaluate(driver.parsed(program), runner, check=stopping.check).evaluation
+    if right.output is None:
+        return None
+    is_hang = wrong is not None and wrong.harm is Harm.HANG
+    bench = replace(
+        driver.bench,
+        runner_limits=replace(driver.bench.runner_limits, seconds=2 if is_hang else 10),
+    )
+
+    def run(stages: tuple[Stage, ...]) -> tuple[Pipeline, Result] | None:
+        if (after := driver.lower(program, stages)).failure:
+            return None
+        erasing = (Stage((Pass("symbol-dce"),)),) * (b"transform." in after.ir)
+        for ending in driver.neutral(readable(after.ir)):
+            if (lowered := driver.lower(after.ir, erasing + ending)).failure:
+                continue
+            whole = Pipeline(stages + erasing + ending, runner)
+            fills = (None, HEAP_FILLS[0]) if wrong and stages and not is_hang else (None,)
+            runs = [bench.run(lowered.ir, whole, fill) for fill in fills]
+            failure = next((one.failure for one in runs if one.failure), None)
+            outputs = tuple(map(Output, dict.fromkeys(one.output for one in runs)))
+            if not failure or failure.verdict is not Verdict.UNTESTABLE:
+                return whole, Result(outputs, failure)
+        return None
+
+    sides = [side for side in each(run, [(), pipeline.stages]) if side]
+    are_right = [
+        not result.failure and all(right.permits(output.data) for output in result.outputs)
+        for _, result in sides
+    ]
+    if len(sides) < 2 or are_right[1] != (wrong is None):
+        return None
+    return Reproducer(
+        readable(program).strip() + "\n",
+        tuple(shown(*side, is_right) for side, is_right in zip(sides, are_right, strict=True)),
+        readable(right.output),
+    )

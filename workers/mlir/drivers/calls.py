@@ -1,0 +1,149 @@
+"""A call of a function on one input, and the text in which people read and write it."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from dashboard.domain.errors import InputError
+from workers.mlir.drivers.slots import MAX_ELEMENTS, Slot
+from workers.mlir.ir import split
+from workers.mlir.reference.stops import StopError
+from workers.mlir.reference.types import Type
+from workers.mlir.reference.values import Array, Poison, Value
+
+MAX_SPELLED = 64  # elements; more are a pattern, or are cut
+_CALL = re.compile(r"\s*@?([^\s(]+)\s*\((.*)\)\s*", re.DOTALL)
+_ARGUMENT = re.compile(r"(?:(\d{1,9}(?:x\d{1,9})*) (of|from) )?(.*?)( with gaps)?", re.DOTALL)
+
+
+@dataclass(frozen=True, eq=False)
+class Argument:
+    slot: Slot
+    shape: tuple[int, ...]  # its sizes, and then its lanes
+    numbers: tuple[Value, ...]  # repeated until they fill it
+    counts: bool = False  # up from its one number, instead
+    has_gaps: bool = False  # in a layout that its type leaves open
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.shape[: len(self.slot.sizes)]
+
+    @cached_property
+    def values(self) -> Array:
+        numbers, of, count = list(self.numbers), self.slot.scalar, prod(self.shape)
+        if self.counts and of.is_float:  # starting again where the type would round
+            numbers = [fitted((numbers[0] + n) % 2**of.float.precision, of) for n in range(count)]
+        elif self.counts:
+            numbers = [of.integer.wrap(numbers[0] + n) for n in range(count)]
+        return np.resize(np.array(numbers, object), count).reshape(self.shape)
+
+    @cached_property
+    def text(self) -> str:
+        of, count, shape = self.slot.scalar, prod(self.shape), "x".join(map(str, self.shape))
+        if self.counts and count > 8:
+            text = f"{shape} from {spelled(self.numbers[0], of)}"
+        elif not count or (count > 8 and len(self.numbers) == 1):
+            text = f"{shape} of {spelled(self.numbers[0], of) if count else 0}"
+        elif count > MAX_SPELLED and count != len(self.numbers):
+            text = f"{shape} of {spelled(np.array(self.numbers, object), of)}"
+        else:
+            text = spelled(self.values, of)
+        return text + " with gaps" * self.has_gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    function: str
+    arguments: tuple[Argument, ...]
+
+    @property
+    def input(self) -> str:
+        return ", ".join(argument.text for argument in self.arguments)
+
+    def __str__(self) -> str:
+        return f"@{self.function}({self.input})"
+
+
+def fitted(number: float, of: Type) -> Value:
+    """Returns the value of this type that stands for a number."""
+    if not of.is_float:
+        return of.integer.wrap(int(number))
+    if math.isnan(number):
+        return of.float.from_bits(_quiet_nan(of))
+    return of.float.round(float(number))
+
+
+def _quiet_nan(of: Type) -> int:
+    of.float.round(math.nan)  # raises, if the type has none
+    return int.from_bytes(np.array(math.nan, of.float.dtype).tobytes(), "little")
+
+
+def spelled(value: Value, of: Type) -> str:
+    """Writes a scalar or an array, with all the digits that tell a float from its neighbours."""
+    if isinstance(value, np.ndarray):
+        if not value.ndim:
+            return spelled(value[()], of)
+        return f"[{', '.join(spelled(part, of) for part in value)}]"
+    if type(value) is Poison:
+        return "?"
+    if of.text == "i1":
+        return "true" if value else "false"
+    if not of.is_float:
+        return str(of.integer.unsigned(value) if of.integer.is_unsigned else int(value))
+    tries = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    is_plain = not math.isfinite(value) or (value == int(value) and abs(value) < 1e7)
+    return repr(float(value) if is_plain else next(x for x in tries if of.float.round(x) == value))
+
+
+def function_in(text: str) -> str:
+    if not (parts := _CALL.fullmatch(text)):
+        raise InputError("An input is written as a call, such as @f(1, [2, 3]).")
+    return parts[1]
+
+
+def read_call(text: str, slots: Sequence[Slot]) -> Call:
+    """Reads a call as `Call` writes it, or raises `InputError`."""
+    name = function_in(text)
+    texts = [t.strip() for t in split(text.partition("(")[2].strip()[:-1].strip(), ",")]
+    if len(texts) != len(slots):
+        raise InputError(f"@{name} takes {len(slots)} arguments, and this gives {len(texts)}.")
+    arguments = []
+    for number, (one, slot) in enumerate(zip(texts, slots, strict=True), 1):
+        try:
+            arguments.append(_read_argument(" ".join(one.split()), slot))
+        except (ValueError, TypeError, OverflowError, RecursionError, StopError):
+            raise InputError(f"Argument {number} of @{name} is not a {slot.type}.") from None
+    return Call(name, tuple(arguments))
+
+
+def _read_argument(text: str, slot: Slot) -> Argument:
+    parts = _ARGUMENT.fullmatch(text)
+    assert parts
+    literal = re.sub("(?i)nan", "NaN", re.sub("(?i)inf(inity)?", "Infinity", parts[3]))
+    given = np.array(json.loads(literal.replace("(", "[").replace(")", "]")), object)
+    shape = tuple(map(int, parts[1].split("x"))) if parts[1] else given.shape
+    wanted = (*slot.sizes, *slot.lanes)
+    if not parts[1] and not given.ndim and None not in wanted:
+        shape = tuple(size or 0 for size in wanted)  # one number fills it
+    fits = all(size in (None, actual) for size, actual in zip(wanted, shape, strict=True))
+    if not fits or prod(n or 1 for n in shape) > MAX_ELEMENTS or (prod(shape) and not given.size):
+        raise ValueError(text)
+    numbers = tuple(_read_number(number, slot.scalar) for number in given.flat) or (0,)
+    counts, has_gaps = parts[2] == "from", bool(parts[4]) and slot.has_open_layout
+    return Argument(slot, shape, numbers[:1] if counts else numbers, counts, has_gaps)
+
+
+def _read_number(number: object, of: Type) -> Value:
+    if not isinstance(number, int | float):
+        raise TypeError(number)
+    if not of.is_float and not (
+        isinstance(number, int) and of.integer.lowest <= number <= of.integer.mask
+    ):
+        raise ValueError(number)
+    return fitted(number, of)

@@ -1,0 +1,154 @@
+"""Calls a function in the reference."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+
+import numpy as np
+
+from dashboard.domain.evaluation import Evaluation, Outcome
+from workers.mlir.drivers.calls import Argument, Call, fitted
+from workers.mlir.drivers.effects import Called, Effect, Elements
+from workers.mlir.drivers.functions import Signature
+from workers.mlir.drivers.slots import MAX_ELEMENTS, Slot, addresses_of
+from workers.mlir.ir import Op
+from workers.mlir.reference.evaluate import run
+from workers.mlir.reference.machine import Machine
+from workers.mlir.reference.memory import Buffer, MemRef, contents
+from workers.mlir.reference.node import Node
+from workers.mlir.reference.stops import TooLongError, UndefinedError, UnsupportedError
+from workers.mlir.reference.values import Array, Complex, Poison, Taint, Value
+
+MAX_CALLS = 500  # of functions without a body, in one call
+_GAP = Poison(Op("the caller"), "leaves gaps between the elements", Taint.UNWRITTEN)
+
+
+class _CutError(Exception):
+    pass
+
+
+class Caller(Machine):
+    """Calls one module's functions from outside, each time as if for the first."""
+
+    def __init__(
+        self, module: Op, stubs: Mapping[str, Signature], check: Callable[[], None] = lambda: None
+    ) -> None:
+        super().__init__(module, 0, check)
+        self._stubs = stubs
+        self._calls: list[Called] = []
+        self._expected: Sequence[Called] | None = None
+
+    @property
+    def spent(self) -> int:
+        return self._spent
+
+    def effect(
+        self, function: Signature, call: Call, steps: int, right: Effect | None = None
+    ) -> Effect:
+        """Makes a call, or raises a `StopError`. After the passes, `right` is what the source did."""
+        prepared = self._functions
+        Machine.__init__(self, self.module, steps, self._check)
+        self._functions = prepared
+        self._calls, self._expected = [], right.calls if right else None
+        slots = (*function.arguments, *function.results)
+        is_plain = all(not s.is_buffer and not s.is_complex and len(s.lanes) < 2 for s in slots)
+        if function.is_lowered and not (is_plain and len(function.results) < 2):
+            raise UnsupportedError(
+                "takes or gives descriptors, as LLVM's calling convention has it"
+            )
+        passed = arguments_for(function, call, right)
+        arguments = [self._passed(*pair) for pair in zip(function.arguments, passed, strict=True)]
+        try:
+            returned = run(self, function.name, arguments)
+        except _CutError:
+            return Effect(calls=tuple(self._calls), is_cut=True)
+        if self.open_at:
+            raise UnsupportedError(f"leaves open what sways {self.open_at.place}")
+        results = [self._seen(*pair) for pair in zip(function.results, returned, strict=True)]
+        for at, out in enumerate(function.outs, len(call.arguments)):
+            results.insert(out, self._seen(function.arguments[at], arguments[at]))
+        memory = {
+            at: self._seen(argument.slot, arguments[at])
+            for at, argument in enumerate(call.arguments)
+            if argument.slot.is_memref
+        }
+        printed, low, high = self.printout.outputs()
+        said = Evaluation(Outcome.DEFINED, printed, bounds=(low, high) if low != high else None)
+        return Effect(tuple(results), memory, tuple(self._calls), said)
+
+    def call(
+        self, name: str, arguments: Sequence[Value], caller: Node | None = None
+    ) -> list[Value]:
+        if (stub := self._stubs.get(name)) is None:
+            return super().call(name, arguments, caller)
+        if len(self._calls) > MAX_CALLS:
+            raise TooLongError(f"is one of over {MAX_CALLS} calls of functions that have no body")
+        self.spend(30)
+        if len(arguments) != len(stub.arguments):
+            raise UnsupportedError(f"calls @{name} with descriptors")
+        called = Called(name, tuple(map(self._seen, stub.arguments, arguments)))
+        if self._expected is None:
+            reply = _reply(stub, called)
+        else:  # so that last bits, which may differ, sway nothing
+            known = self._expected[len(self._calls) :][:1]
+            if not known or known[0].name != name:
+                self._calls.append(called)
+                raise _CutError
+            reply = known[0].reply
+        self._calls.append(Called(name, called.arguments, reply))
+        return [self._passed(each.slot, each) for each in reply]
+
+    def _passed(self, slot: Slot, argument: Argument) -> Value:
+        self.spend(argument.values.size)
+        values = argument.values
+        if slot.is_complex:
+            pairs = [Complex(*pair) for pair in values.reshape(-1, 2)]
+            values = np.array(pairs, object).reshape(argument.sizes)
+        if not slot.is_memref:
+            return values if slot.type.is_array else values[()]
+        offset, strides = slot.placement(argument.sizes, argument.has_gaps)
+        addresses = addresses_of(offset, argument.sizes, strides)
+        lanes = () if slot.is_complex else slot.lanes
+        length = (int(addresses.max(initial=-1)) + 1) * prod(lanes)
+        if addresses.min(initial=0) < 0 or length > 4 * MAX_ELEMENTS:
+            raise UnsupportedError(f"takes a {slot.type}, whose elements lie too far apart")
+        if slot.type.shaped.extras and np.unique(addresses).size != addresses.size:
+            raise UndefinedError(f"is given a {slot.type} whose elements overlap")
+        buffer = Buffer(self, np.full(length, _GAP, object), is_heap=False)
+        made = MemRef(buffer, offset, argument.sizes, strides, lanes)
+        made.write(values)
+        return made
+
+    def _seen(self, slot: Slot, value: Value) -> Elements:
+        is_whole = not slot.is_buffer and not slot.type.is_array
+        values: Array = np.array(value, object) if is_whole else np.asarray(contents(value))
+        self.spend(values.size)
+        if slot.is_complex:
+            parts = [(z.real, z.imag) if isinstance(z, Complex) else (z, z) for z in values.flat]
+            values = np.array(parts, object).reshape((*values.shape, 2))
+        if values.size > MAX_ELEMENTS:
+            raise TooLongError(f"gives over {MAX_ELEMENTS:,} elements, which is the limit")
+        if not all(isinstance(one, int | float | Poison) for one in values.flat[:1]):
+            raise UnsupportedError(f"gives an address as {slot.type}")
+        return Elements(slot.scalar, values)
+
+
+def arguments_for(function: Signature, call: Call, right: Effect | None) -> list[Argument]:
+    """Returns a call's arguments, and room for the results that have become arguments."""
+    slots = function.arguments[len(call.arguments) :]
+    shapes = [right.results[at].values.shape for at in function.outs] if right else []
+    pairs = zip(slots, shapes, strict=True)
+    return [*call.arguments, *(Argument(s, shape, (fitted(0, s.scalar),)) for s, shape in pairs)]
+
+
+def _reply(stub: Signature, called: Called) -> tuple[Argument, ...]:
+    """Makes small values that depend on a function's name and arguments."""
+    seed = zlib.crc32(str(called).encode())
+    return tuple(
+        Argument(slot, slot.lanes, (fitted(1 + (seed >> at) % _modulus(slot), slot.scalar),), True)
+        for at, slot in enumerate(stub.results)
+    )
+
+
+def _modulus(slot: Slot) -> int:
+    return 3 if slot.scalar.text == "index" else 97  # an index should stay in bounds

@@ -1,0 +1,190 @@
+"""The calls that a driver makes, each vetted by the reference, and what the source does on them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Pass
+from workers.mlir.drivers.calls import Call, function_in, read_call
+from workers.mlir.drivers.effects import Effect, Leeway
+from workers.mlir.drivers.evaluating import Caller
+from workers.mlir.drivers.functions import (
+    Signature,
+    check_promises,
+    is_public,
+    signature_of,
+    stubs_of,
+    symbols_of,
+)
+from workers.mlir.drivers.inputs import Hints, Inputs
+from workers.mlir.drivers.slots import CannotDriveError
+from workers.mlir.ir import Op
+from workers.mlir.reference.machine import MAX_STEPS
+from workers.mlir.reference.stops import StopError, TooLongError, UndefinedError
+
+MAX_FUNCTIONS = 64
+_TRANSCENDENTAL = (
+    r"math\.(?!(abs[fi]|ceil|floor|round|roundeven|trunc|copysign|ct\w+|is\w+|ipowi)\b)"
+)
+# Passes that change floats by design, each with the ops that it does so for.
+_APPROXIMATING = (
+    (r"approx|expand-math|math-expand|algebraic|sincos|math-to-funcs", _TRANSCENDENTAL),
+    (r"uplift|emulate-unsupported-floats|extend-to-supported|legalize-to-f32|narrow-f64", ""),
+    (
+        r"complex-to-standard|winograd",
+        r"complex\.(?!(re|im|create|constant|neg|conj|add|sub)\b)|conv",
+    ),
+)
+_ROUGHLY = Leeway(0.02, 0.01)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much the reference may do for one program. It is counted in steps, so that it repeats."""
+
+    calls: int = 128
+    steps: int = 400_000
+    first_steps: int = MAX_STEPS  # for a function's first usable call, which may be dear
+
+
+@dataclass(frozen=True, eq=False)
+class Vetted:
+    call: Call
+    right: Effect
+    steps: int
+    is_given: bool = False  # by a triager
+
+
+@dataclass(frozen=True)
+class Plan:
+    module: Op  # the source, flattened
+    functions: Mapping[str, Signature] = field(default_factory=dict)  # those with a usable input
+    stubs: Mapping[str, Signature] = field(default_factory=dict)
+    calls: Sequence[Vetted] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)  # a sentence, by function or input
+    dropped: int = 0  # inputs on which the source is undefined, open or too long
+
+    @property
+    def why_empty(self) -> str:
+        """Why there is no call to make."""
+        reasons = list(self.left_out.values())
+        return " ".join(reasons[:2]) or "The program has no public function with a body to call."
+
+    def vet(self, call: Call, steps: int) -> Vetted | None:
+        caller = Caller(self.module, self.stubs)
+        try:
+            right = caller.effect(self.functions[call.function], call, steps)
+        except StopError:
+            return None
+        return Vetted(call, right, caller.spent)
+
+    def leeway(self, passes: Iterable[Pass], tolerance: float = 0) -> Leeway:
+        """Says how far these passes may move a float."""
+        names = " ".join(step.name for step in passes)
+        ops = " ".join({op.name for op in self.module.inside()})
+        is_rough = any(re.search(a, names) and re.search(b, ops) for a, b in _APPROXIMATING)
+        return _ROUGHLY if is_rough and tolerance < _ROUGHLY.relative else Leeway(tolerance)
+
+
+def is_compared(vetted: Vetted, leeway: Leeway) -> bool:
+    """An approximation promises nothing far from the usual range, unless a triager says so."""
+    floats = (x for a in vetted.call.arguments if a.slot.scalar.is_float for x in a.numbers)
+    is_usual = all(math.isfinite(x) and (x == 0 or 1e-3 < abs(x) < 20) for x in floats)
+    return not leeway.absolute or vetted.is_given or is_usual
+
+
+def make_plan(
+    module: Op,
+    text: str,
+    given: Sequence[str] = (),
+    effort: Effort | None = Effort(),
+    check: Callable[[], None] = lambda: None,
+) -> Plan:
+    """Chooses the calls for a flattened module, whose program as filed is `text`.
+
+    The `given` calls come first. With no `effort`, they are the only ones.
+    """
+    public = [op for op in symbols_of(module).values() if is_public(op)]
+    left_out = {
+        op.symbol: f"@{op.symbol} is past the first {MAX_FUNCTIONS} functions, which is the limit."
+        for op in public[MAX_FUNCTIONS:]
+    }
+    functions = {}
+    for op in public[:MAX_FUNCTIONS]:
+        try:
+            check_promises(op, module)
+            functions[op.symbol] = signature_of(op)
+        except CannotDriveError as error:
+            left_out[op.symbol] = f"@{op.symbol} {error}."
+    stubs, hints, calls, dropped = stubs_of(module), Hints.of(text), [], 0
+    caller = Caller(module, stubs, check)
+    for written in given:
+        try:
+            calls.append(_given(caller, functions, written))
+        except (InputError, StopError) as error:
+            reason = error.reason if isinstance(error, StopError) else error
+            left_out[written] = f"The input {written[:200]} is left out. {reason}"
+    for name, function in functions.items() if effort else ():
+        assert effort
+        found, stops = _vet(caller, function, hints, effort, len(functions))
+        calls += [each for each in found if str(each.call) not in given]
+        dropped += len(stops)
+        if not found:
+            left_out[name] = _why_none(name, stops)
+    called = {each.call.function for each in calls}
+    return Plan(
+        module,
+        {name: function for name, function in functions.items() if name in called},
+        stubs,
+        calls,
+        {name: why for name, why in left_out.items() if name not in called},
+        dropped,
+    )
+
+
+def _given(caller: Caller, functions: Mapping[str, Signature], written: str) -> Vetted:
+    if (function := functions.get(name := function_in(written))) is None:
+        raise InputError(f"The program has no public function @{name} that a driver can call.")
+    call = read_call(written, function.arguments)
+    return Vetted(call, caller.effect(function, call, MAX_STEPS), caller.spent, is_given=True)
+
+
+def _vet(
+    caller: Caller, function: Signature, hints: Hints, effort: Effort, shares: int
+) -> tuple[list[Vetted], list[StopError]]:
+    has_buffers = any(slot.is_buffer for slot in function.arguments)
+    wanted = max(effort.calls // shares // (3 if has_buffers else 1), 6)
+    budget, first = effort.steps // min(shares, 4), effort.first_steps // min(shares, 8)
+    inputs, seen = Inputs(function, hints), set()
+    found: list[Vetted] = []
+    stops: list[StopError] = []
+    for call in islice(inputs, 3 * wanted + 60):
+        if call.input in seen:
+            continue
+        seen.add(call.input)
+        # An endless loop must not use up what the other inputs need.
+        limit = max(10_000, 8 * found[0].steps) if found else first
+        try:
+            found.append(Vetted(call, caller.effect(function, call, limit), caller.spent))
+            inputs.usable.append(call)
+        except StopError as stop:
+            stops.append(stop.with_traceback(None))
+            first = 10_000 if isinstance(stop, TooLongError) else first
+        budget -= caller.spent
+        is_unknown = not found and sum(not isinstance(s, UndefinedError) for s in stops) >= 12
+        if len(found) == wanted or is_unknown or (budget <= 0 and (found or len(stops) >= 12)):
+            break
+    return found, stops
+
+
+def _why_none(name: str, stops: Sequence[StopError]) -> str:
+    kind = Counter(stop.outcome for stop in stops).most_common(1)[0][0]
+    first = next(stop for stop in stops if stop.outcome is kind)
+    if isinstance(first, UndefinedError):
+        tried = f"each of {len(stops)} inputs" if len(stops) > 1 else "its one input"
+        return f"@{name} has no usable input. On {tried} it is undefined or open: {first.reason}"
+    return f"The reference cannot run @{name}: {first.reason}"

@@ -1,0 +1,79 @@
+"""Holds IR after the passes to a plan, in the reference alone."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from workers.mlir.drivers.effects import Difference, Effect, Harm, Leeway, difference
+from workers.mlir.drivers.evaluating import Caller
+from workers.mlir.drivers.functions import Signature, followed
+from workers.mlir.drivers.plan import Plan, Vetted, is_compared
+from workers.mlir.drivers.slots import CannotDriveError
+from workers.mlir.ir import Op
+from workers.mlir.reference.machine import MAX_STEPS
+from workers.mlir.reference.stops import StopError, TooLongError, UndefinedError, UnsupportedError
+from workers.mlir.reference.values import Poison, Taint
+
+
+@dataclass(frozen=True)
+class Screened:
+    compared: int = 0  # calls
+    wrong: tuple[Vetted, Difference] | None = None
+    doubt: str = ""  # why the reference cannot tell, on some call
+    may_hang: bool = False  # a call takes far more steps than it did, which only a real run settles
+
+
+class Screen:
+    """One flattened module, after the passes."""
+
+    def __init__(
+        self, plan: Plan, module: Op, leeway: Leeway, check: Callable[[], None] = lambda: None
+    ) -> None:
+        self.plan, self.module, self.leeway = plan, module, leeway
+        self.caller = Caller(module, plan.stubs, check)
+        self._functions: dict[str, Signature] = {}
+
+    def effect(self, vetted: Vetted) -> Effect:
+        """Makes a call, or raises a `StopError`."""
+        name = vetted.call.function
+        if name not in self._functions:
+            try:
+                self._functions[name] = followed(self.plan.functions[name], self.module)
+            except CannotDriveError as error:
+                raise UnsupportedError(f"cannot be driven: @{name} {error}") from None
+        steps = min(60 * vetted.steps + 20_000, MAX_STEPS)  # lowered IR takes many more
+        return self.caller.effect(self._functions[name], vetted.call, steps, vetted.right)
+
+    def difference(self, vetted: Vetted) -> Difference | None:
+        """Says how a call goes wrong, if it does. Raises a `StopError` where it cannot tell."""
+        try:
+            got = self.effect(vetted)
+        except UndefinedError as stop:
+            got = Effect(stop=(Harm.UNDEFINED, f"is undefined ({stop.reason.rstrip('.')})"))
+        return self.compared(vetted, got)
+
+    def compared(self, vetted: Vetted, got: Effect) -> Difference | None:
+        found = difference(vetted.right, got, self.leeway)
+        if found and type(found.got) is Poison and found.got.taint is Taint.OPEN:
+            raise UnsupportedError(f"gives a value that is left open: {found.got}")
+        return found
+
+    def first_wrong(self, calls: Iterable[Vetted] | None = None) -> Screened:
+        """Finds the first call that gives a wrong value or, failing that, is made undefined."""
+        compared, wrong, may_hang = 0, None, False
+        doubts: dict[str, list[str]] = {}
+        for vetted in self.plan.calls if calls is None else calls:
+            mine = doubts.setdefault(vetted.call.function, [])
+            if len(mine) >= 3 or not is_compared(vetted, self.leeway):
+                continue
+            try:
+                found = self.difference(vetted)
+            except StopError as stop:
+                mine.append(stop.reason)
+                may_hang |= isinstance(stop, TooLongError)
+                continue
+            compared += 1
+            if found and found.harm is Harm.VALUE:
+                return Screened(compared, (vetted, found))
+            wrong = wrong or (found and (vetted, found))
+        doubt = next((reasons[0] for reasons in doubts.values() if reasons), "")
+        return Screened(compared, wrong, doubt, may_hang)

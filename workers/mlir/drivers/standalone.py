@@ -1,0 +1,209 @@
+"""One call as a plain `main`, which runs with nothing but MLIR's own tools."""
+
+import math
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from dashboard.domain.pipeline import MODULE
+from workers.mlir.drivers.calls import Argument, fitted, spelled
+from workers.mlir.drivers.effects import Called, Difference, Elements
+from workers.mlir.drivers.functions import Signature, needed_by, symbols_of
+from workers.mlir.drivers.plan import Plan, Vetted
+from workers.mlir.drivers.slots import CannotDriveError, Slot, addresses_of
+from workers.mlir.ir import Op
+from workers.mlir.reference.floats import Inexact
+from workers.mlir.reference.types import Type
+from workers.mlir.reference.values import Array, Poison, Value
+from workers.mlir.soundness.probes import Code
+
+_MAX_PRINTED = 16  # elements of one value
+
+
+def with_main(plan: Plan, source: Op, vetted: Vetted, wrong: Difference | None) -> tuple[str, str]:
+    """Returns the function with an entry that calls it and prints what it did, and its name.
+
+    `source` is the program as it was parsed, with its scripts.
+    """
+    function = plan.functions[vetted.call.function]
+    module = needed_by(plan.module, [function.name]).copy()
+    entry = "entry" if "main" in symbols_of(module) else "main"
+    code, globals_ = Code(), list[str]()
+    passed = [_made(code, globals_, argument) for argument in vetted.call.arguments]
+    results = [code.name() for _ in function.results]
+    taken, given = (_types(each) for each in (function.arguments, function.results))
+    assigned = f"{', '.join(results)} = " * bool(results)
+    code.lines.append(
+        f'{assigned}func.call @"{function.name}"({", ".join(passed)}) : ({taken}) -> ({given})'
+    )
+    is_placed = wrong is not None and wrong.element is not None
+    for at, elements in enumerate(vetted.right.results):
+        if not is_placed or (wrong and wrong.result == at):
+            _print(code, results[at], function.results[at], elements, wrong)
+    for at, elements in vetted.right.memory.items():
+        if not is_placed or (wrong and wrong.argument == at):
+            _print(code, passed[at], function.arguments[at], elements, wrong)
+    body = module.blocks[0]
+    stubs = [plan.stubs[op.symbol] for op in body.ops if op.symbol in plan.stubs]
+    texts = [_stub(stub, vetted.right.calls) for stub in stubs]
+    texts += [*globals_, "\n".join([f"func.func @{entry}() {{", *code.lines, "func.return", "}"])]
+    body.ops = [op for op in body.ops if op.symbol not in plan.stubs]
+    body.ops += [*(Op("", head=text) for text in texts), *_scripts(source)]
+    return str(module), entry
+
+
+def on_constants(plan: Plan, vetted: Vetted) -> str:
+    """Returns the function with constants in place of its arguments, so that it can be folded."""
+    module = needed_by(plan.module, [vetted.call.function]).copy()
+    function, code = symbols_of(module)[vetted.call.function], Code()
+    if any(argument.slot.is_memref for argument in vetted.call.arguments):
+        raise CannotDriveError("takes a memref, which cannot be folded")
+    pairs = zip(function.blocks[0].arguments, vetted.call.arguments, strict=True)
+    names = {value.name: _made(code, [], argument) for value, argument in pairs}
+    for op in function.inside():
+        op.operands = [type(v)(names.get(v.name, v.name), v.type) for v in op.operands]
+    function.blocks[0].ops.insert(0, Op("", head="\n".join(code.lines)))
+    return str(module)
+
+
+def _scripts(source: Op) -> list[Op]:
+    """Returns the transform scripts, made private so that `symbol-dce` removes them afterwards."""
+    scripts = []
+    for op in source.copy().blocks[0].ops:
+        inside = [op, *op.inside()]
+        if op.name.startswith("transform.") or (
+            op.name == MODULE and inside[1:] and inside[1].name.startswith("transform.")
+        ):
+            scripts.append(op)
+            for named in (one for one in inside if one.symbol and "sym_visibility" not in one.head):
+                named.head = named.head.replace("sym_name", 'sym_visibility = "private", sym_name')
+    return scripts
+
+
+def _types(slots: Sequence[Slot]) -> str:
+    return ", ".join(slot.type.text for slot in slots)
+
+
+def _literal(value: Value, of: Type) -> str:
+    if isinstance(value, np.ndarray):
+        parts = (_literal(part, of) for part in value) if value.ndim else ()
+        return f"[{', '.join(parts)}]" if value.ndim else _literal(value[()], of)
+    if of.is_float and not math.isfinite(value):
+        return hex(of.float.to_bits(value) or 0)
+    text = spelled(value, of)
+    return text.replace("e", ".0e") if of.is_float and "." not in text else text
+
+
+def _dense(values: Array, of: Type) -> str:
+    return f"dense<{_literal(values, of) if values.size else ''}>"
+
+
+def _made(code: Code, globals_: list[str], argument: Argument) -> str:
+    slot, of = argument.slot, argument.slot.scalar
+    if slot.is_complex or (slot.is_buffer and slot.lanes):
+        raise CannotDriveError(f"takes a {slot.type}, for which there is no plain constant")
+    if not slot.is_buffer and not slot.type.is_array:
+        return code.let(
+            f"arith.constant {_literal(argument.values, of)}" + f" : {of}" * (of.text != "i1")
+        )
+    if not slot.is_buffer:
+        return code.let(f"arith.constant {_dense(argument.values, of)} : {slot.type}")
+    kind, values = slot.type.shaped.kind, argument.values
+    offset, strides = slot.placement(argument.sizes, argument.has_gaps)
+    if has_layout := bool(slot.type.shaped.extras):
+        addresses = addresses_of(offset, argument.sizes, strides)
+        values = np.full(int(addresses.max(initial=0)) + 1, fitted(0, of), object)
+        values[addresses] = argument.values
+    static = f"{kind}<{''.join(f'{size}x' for size in values.shape)}{of}>"
+    if kind == "tensor":
+        made = code.let(f"arith.constant {_dense(values, of)} : {static}")
+    else:
+        name = f"@input{len(globals_)}"
+        globals_.append(f'memref.global "private" {name} : {static} = {_dense(values, of)}')
+        made = code.let(f"memref.get_global {name} : {static}")
+    if has_layout:
+        sizes = "".join(f"{size}x" for size in argument.sizes)
+        view = f"memref<{sizes}{of}, strided<{list(strides)}, offset: {offset}>>"
+        made, static = (
+            code.let(
+                f"memref.reinterpret_cast {made} to offset: [{offset}], sizes: {list(argument.sizes)},"
+                f" strides: {list(strides)} : {static} to {view}"
+            ),
+            view,
+        )
+    return (
+        made
+        if static == slot.type.text
+        else code.let(f"{kind}.cast {made} : {static} to {slot.type}")
+    )
+
+
+def _print(code: Code, name: str, slot: Slot, right: Elements, wrong: Difference | None) -> None:
+    """Prints the elements that have one right value, or only the wrong one if they are many."""
+    if slot.is_complex or (slot.is_buffer and slot.lanes):
+        raise CannotDriveError(f"gives a {slot.type}, which is not plain to print")
+    element = wrong.element if wrong else None
+    exact = (
+        at for at, one in np.ndenumerate(right.values) if not isinstance(one, Poison | Inexact)
+    )
+    places = list(islice(exact, _MAX_PRINTED + 1))
+    if element is not None and (element not in places or len(places) > _MAX_PRINTED):
+        places = [element]
+    of = slot.scalar
+    # Floats print six digits, so a difference beyond those shows only in their bits.
+    needs_bits = bool(wrong and element is not None and isinstance(wrong.got, float)) and (
+        wrong is not None and f"{wrong.got:g}" == f"{right.values[element]:g}"
+    )
+    for place in places[:_MAX_PRINTED]:
+        value = name
+        if slot.is_buffer:
+            at = ", ".join(code.let(f"arith.constant {index} : index") for index in place)
+            value = code.let(
+                f"{'memref.load' if slot.is_memref else 'tensor.extract'} {name}[{at}] : {slot.type}"
+            )
+        elif slot.type.is_array:
+            value = code.let(f"vector.extract {name}{list(place)} : {of} from {slot.type}")
+        if needs_bits:
+            value = code.let(f"arith.bitcast {value} : {of} to i{slot.width}")
+        code.lines.append(f"vector.print {value} : {f'i{slot.width}' if needs_bits else of}")
+
+
+def _stub(stub: Signature, calls: Sequence[Called]) -> str:
+    """Gives a function a body that prints its arguments, and answers as it did for the driver."""
+    code, before = Code(), ""
+    mine = [called for called in calls if called.name == stub.name]
+    names = [code.name() for _ in stub.arguments]
+    for at, (name, slot) in enumerate(zip(names, stub.arguments, strict=True)):
+        seen = [called.arguments[at] for called in mine]
+        is_plain = all(
+            not isinstance(x, Poison | Inexact) for each in seen for x in each.values.flat
+        )
+        if seen and is_plain and len({each.values.shape for each in seen}) == 1:
+            _print(code, name, slot, seen[0], None)
+    zeros = tuple(Argument(slot, slot.lanes, (fitted(0, slot.scalar),)) for slot in stub.results)
+    replies = [called.reply for called in mine] or [zeros]
+    given = [_made(code, [], each) for each in replies[0]]
+    if len({tuple(each.text for each in reply) for reply in replies}) > 1:
+        counter = f'@"{stub.name}_calls"'
+        before = f'memref.global "private" {counter} : memref<index> = dense<0>\n'
+        cell = code.let(f"memref.get_global {counter} : memref<index>")
+        number = code.let(f"memref.load {cell}[] : memref<index>")
+        more = code.let(f"arith.addi {number}, {code.let('arith.constant 1 : index')} : index")
+        code.lines.append(f"memref.store {more}, {cell}[] : memref<index>")
+        for at, reply in enumerate(replies[1:], 1):
+            is_now = code.let(
+                f"arith.cmpi eq, {number}, {code.let(f'arith.constant {at} : index')} : index"
+            )
+            given = [
+                code.let(f"arith.select {is_now}, {_made(code, [], new)}, {old} : {new.slot.type}")
+                for old, new in zip(given, reply, strict=True)
+            ]
+    taken = ", ".join(
+        f"{name}: {slot.type}" for name, slot in zip(names, stub.arguments, strict=True)
+    )
+    types = _types(stub.results)
+    head = f'{before}func.func @"{stub.name}"({taken}) -> ({types}) {{'
+    return "\n".join(
+        [head, *code.lines, f"func.return {', '.join(given)}{types and ' : '}{types}", "}"]
+    )
