@@ -33,6 +33,7 @@ from dashboard.views import (
     team_settings,
     toolchains,
     triage,
+    trials,
     variants,
 )
 
@@ -79,6 +80,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
         path("compare/", nightlies.compare, name="compare"),
         path("bisections/", bisections.index, name="bisections"),
         path("bisections/<int:pk>/", bisections.show, name="bisection"),
+        path("trials/", trials.index, name="trials"),
+        path("trials/<int:pk>/", trials.show, name="trial"),
         path("pipelines/", pipelines.index, name="pipelines"),
         path("pipelines/<int:pk>/", pipelines.show, name="pipeline"),
         path("pipelines/digest/<slug:digest>/", pipelines.by_digest, name="pipeline-by-digest"),
@@ -99,6 +102,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
         path("account/tokens/<int:pk>/revoke/", accounts.revoke_token, name="revoke-token"),
         # Not for the public: a mail has its receiver's address in it.
         path("reports/<int:pk>/original", reports.original, name="original"),
+        path("trials/<int:pk>/change.patch", trials.patch, name="trial-patch"),
     ),
     *allow(
         Role.TRIAGER,
@@ -124,10 +128,13 @@ urlpatterns: list[URLPattern | URLResolver] = [
         path("variants/<int:pk>/remove/", variants.remove, name="remove-variant"),
         path("verdicts/<int:pk>/explain/", explanations.explain, name="explain"),
         path("verdicts/<int:pk>/reduce/", reductions.reduce, name="reduce"),
+        path("verdicts/<int:pk>/ir-test/", exports.make_ir_test, name="ir-test"),
         path("cases/<int:pk>/bisect/", bisections.start, name="bisect"),
         path("bisections/estimate/", bisections.estimate, name="estimate"),
         path("bisections/<int:pk>/steer/", bisections.steer, name="steer-bisection"),
         path("probes/<int:pk>/mark/", bisections.mark, name="mark-probe"),
+        path("trials/new/", trials.start, name="new-trial"),
+        path("trials/<int:pk>/steer/", trials.steer, name="steer-trial"),
         path("nightlies/run/", nightlies.run_now, name="run-nightly"),
         path("nightlies/<int:pk>/cancel/", nightlies.cancel, name="cancel-nightly"),
         path("pipelines/<int:pk>/run/", pipelines.run_on_case, name="run-pipeline"),

@@ -28,7 +28,7 @@ from dashboard.models import (
     job_kinds,
 )
 from dashboard.services import assessments, cases, headlines, runs, timeline, toolchains
-from dashboard.views import diff, evaluations, explanations, outputs, triage
+from dashboard.views import diff, evaluations, explanations, outputs, triage, trials
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
 
 MAX_TOOLCHAINS = 12
@@ -86,6 +86,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "revisions": case.revisions.order_by("-number").values_list("number", flat=True),
         **triage.panel(request, case, standings),
         **explanations.panel(verdict_shown),
+        **trials.panel(case),
         **evaluations.panel(assessor, toolchain),
         **_details(case.current.data, verdict_shown, toolchain, assessor),
     }

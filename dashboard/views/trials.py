@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.db.models import Case as Switch
-from django.db.models import When
+from django.db.models import Q, When
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -14,7 +14,7 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.output import readable
 from dashboard.domain.patch import MAX_PATCH_BYTES
 from dashboard.domain.trial import Form, Outcome, ProposedChange
-from dashboard.models import Case, Job, Trial, job_kinds
+from dashboard.models import Case, Job, Trial, TriedCase, job_kinds
 from dashboard.services import trials
 from dashboard.views.common import (
     Live,
@@ -25,8 +25,11 @@ from dashboard.views.common import (
     unchanged,
     user_of,
 )
+from dashboard.views.exports import ir_test_panel
 
 ROWS = 40
+_ON_A_CASE = 5
+_NEWS = (Outcome.FIXED, Outcome.BROKEN)
 _SHOWN_BYTES = 64 * 1024  # of a patch
 
 
@@ -97,8 +100,18 @@ def start(request: HttpRequest) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             return redirect(trial)
-    earlier = Trial.objects.for_tables().filter(cases__revision__case=case)[:5] if case else []
-    return render(request, "trials/start.html", {"form": form, "case": case, "trials": earlier})
+    context = {"form": form, "case": case, **(panel(case) if case else {})}
+    return render(request, "trials/start.html", context)
+
+
+def panel(case: Case) -> dict[str, Any]:
+    """Gathers the context for templates/trials/of_case.html.
+
+    A trial of all watched cases is listed only if it has something to say of this one.
+    """
+    tried = TriedCase.objects.filter(revision__case=case)
+    tried = tried.filter(Q(trial__is_of_watched=False) | Q(outcome__in=_NEWS))
+    return {"trials": Trial.objects.for_tables().filter(pk__in=tried.values("trial"))[:_ON_A_CASE]}
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
@@ -153,4 +166,13 @@ def _cases(request: HttpRequest, trial: Trial) -> dict[str, Any]:
         )
         for row in page
     ]
-    return {"page": page, "rows": rows, "chart": before_and_after(list(page)) if rows else None}
+    return {
+        "page": page,
+        "rows": rows,
+        "chart": before_and_after(list(page)) if rows else None,
+        "fixes": [
+            ir_test_panel(row.before, trial.changed)
+            for row in page
+            if row.outcome == Outcome.FIXED and row.before and row.before.misbehaves
+        ],
+    }

@@ -17,17 +17,19 @@ ROUTES = {
         nightly compare bisections bisection pipelines pipeline pipeline-by-digest toolchains banner
         toolchain jobs job job-progress api-manual openapi
         groups group pass-matrix list_groups get_group get_table
+        trials trial list_trials get_trial
         revision-program reference-output get_evaluation
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
-    Role.VIEWER: "sign-out account add-token revoke-token original",
+    Role.VIEWER: "sign-out account add-token revoke-token original trial-patch",
     Role.TRIAGER: """import reports report new-case bulk edit-case run-case build-reported triage comment
         pin-output add-variant remove-variant explain reduce bisect estimate steer-bisection mark-probe
         run-nightly cancel-nightly run-pipeline add-toolchain cancel-job
         edit-comment delete-comment complete-groups confirm-group split-group rejoin-group
         complete_groups confirm_group split_group rejoin_group triage_cases
+        new-trial steer-trial start_trial run_trial_again cancel_trial ir-test
         submit_case run_case set_state start_bisection evaluate start_evaluation""",
     Role.ADMIN: """remove-toolchain pin-toolchain settings people set-role new-link
-        set-downstream set_downstream""",
+        set-downstream set_downstream delete-cases delete_cases delete_case""",
 }
 NEEDED = {name: role for role, names in ROUTES.items() for name in names.split()}
 
