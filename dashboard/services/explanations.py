@@ -93,6 +93,8 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
         )
         for at, s in enumerate(found.steps)
     )
+    if verdict.toolchain.is_of_trial:  # made for an IR test, and no part of the team's record
+        return explanation
     speaks = case.explanation_id is None or headlines.speaks(verdict.toolchain)
     if case.revision_id == verdict.revision_id and speaks:
         Case.objects.filter(pk=case.pk).update(explanation=explanation)

@@ -13,6 +13,7 @@ from django.urls import reverse
 from dashboard.domain import groups as rule
 from dashboard.domain.groups import Candidate, Signs
 from dashboard.domain.reduced_form import op_count, reduced_form
+from dashboard.domain.toolchain import Source
 from dashboard.domain.triage import OPEN, State
 from dashboard.models import Bisection, Case, Membership, Reduction
 from dashboard.services import timeline
@@ -48,7 +49,7 @@ def reduction_of(case: Case) -> Reduction | None:
     of_this_bug = Reduction.objects.filter(
         explanation__verdict__revision=case.revision_id,
         explanation__first_diverging_pass=case.explanation.first_diverging_pass,
-    )
+    ).exclude(explanation__verdict__toolchain__spec__startswith=f"{Source.TRIAL}:")
     return of_this_bug.order_by("-is_finished", "ops_after", "-pk").first()
 
 

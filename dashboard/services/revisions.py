@@ -5,6 +5,7 @@ import re
 from django.db.models import F
 from django.utils import timezone
 
+from dashboard.domain.toolchain import Source
 from dashboard.models import Case, Cell, Explanation, Membership, Revision, Variant, job_kinds
 from dashboard.services import groups, jobs
 
@@ -21,7 +22,9 @@ def leave(case: Case) -> None:
 def enter(case: Case, revision: Revision) -> None:
     """Makes a revision the current one. One that was so before gets back what it showed then."""
     case.revision, case.is_draft = revision, bool(revision.problems)
-    case.explanation = Explanation.objects.filter(verdict__revision=revision).order_by("pk").last()
+    explained = Explanation.objects.filter(verdict__revision=revision)
+    explained = explained.exclude(verdict__toolchain__spec__startswith=f"{Source.TRIAL}:")
+    case.explanation = explained.order_by("pk").last()
     case.dialects = _dialects(revision.program)
     case.save(update_fields=["revision", "is_draft", "explanation", "varies", "dialects"])
     _inherit_variants(revision)

@@ -5,8 +5,18 @@ from django.db.models import Q
 
 from dashboard.domain.errors import InputError
 from dashboard.domain.roles import Role
-from dashboard.models import Case, Cell, Evaluation, Event, Job, Toolchain, Trial, Watch
-from dashboard.services import accounts, jobs, toolchains, trials
+from dashboard.models import (
+    Case,
+    Cell,
+    Evaluation,
+    Event,
+    Explanation,
+    Job,
+    Toolchain,
+    Trial,
+    Watch,
+)
+from dashboard.services import accounts, ir_tests, jobs, revisions, toolchains, trials
 from tests.history import OPT
 from tests.patches import FIX, NO_FIX, diff, push
 from tests.support import prints, report
@@ -83,6 +93,19 @@ def test_a_commit_is_held_against_where_it_leaves_the_branch(history, case, trie
     assert answer["unaffected"] == [case.pk]
     assert "which is not the base" in answer["notes"][0]
     assert "touches nothing" in tried(f"commit:{history.commits[4]}")["notes"][0]
+
+
+@pytest.mark.thorough
+def test_an_ir_test_of_a_trial_leaves_the_record_alone(history, case, tried, work):
+    before = record()
+    tried("patch:a", diff(history, FIX))
+    trial = Trial.objects.get()
+    ir_tests.request(trial.cases.get().before, trial.changed)
+    work()
+    assert Explanation.objects.get().verdict.toolchain == trial.base
+    assert record() == before
+    revisions.enter(case, case.current)
+    assert case.explanation is None
 
 
 @pytest.mark.thorough

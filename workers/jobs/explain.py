@@ -27,8 +27,9 @@ def explain(job: Job, context: Context) -> None:
 def explain_verdict(
     verdict: Verdict, bench: ToolchainBench, context: Context, *, use_valgrind: bool = True
 ) -> Explanation:
-    context.progress("Evaluating")
-    evaluated(verdict.revision, verdict.toolchain, bench)
+    if not verdict.toolchain.is_of_trial:  # an evaluation shows on the case's page
+        context.progress("Evaluating")
+        evaluated(verdict.revision, verdict.toolchain, bench)
     found = explaining.explain(
         bench,
         *as_run(verdict),
