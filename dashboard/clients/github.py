@@ -1,7 +1,7 @@
 """GitHub's REST API. Only the configured host is ever contacted."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -29,6 +29,7 @@ class Issue:
     title: str
     body: str
     reporter: str
+    comments: int = 0  # how many it has
 
     @property
     def is_tracked(self) -> bool:
@@ -38,6 +39,13 @@ class Issue:
     @property
     def url(self) -> str:
         return f"https://github.com/{self.repo}/issues/{self.number}"
+
+
+@dataclass(frozen=True)
+class Comment:
+    url: str
+    body: str
+    author: str
 
 
 def is_reference(text: str) -> bool:
@@ -60,6 +68,21 @@ def fetch_issue(reference: str) -> Issue:
     # The name that was asked for still leads to it, after a transfer as after a renaming.
     is_renamed = issue.number == number and _is_tracked(repo)
     return replace(issue, repo=repo, number=number) if is_renamed or not _repo_of(data) else issue
+
+
+def fetch_comments(issue: Issue) -> Iterator[Comment]:
+    """Yields the first 1,000 comments, but for those of bots, which only repeat the issue."""
+    url = f"{settings.GITHUB_API}/repos/{issue.repo}/issues/{issue.number}/comments?per_page=100"
+    for _ in range(MAX_PAGES if issue.comments else 0):
+        response = _get(url)
+        for item in _json(response, _as_items)["items"]:
+            user = item.get("user") or {}
+            author = str(user.get("login", ""))
+            if user.get("type") != "Bot" and author != "llvmbot":
+                address = f"{issue.url}#issuecomment-{item.get('id', '')}"
+                yield Comment(address, str(item.get("body") or ""), author)
+        if not (url := response.links.get("next", {}).get("url", "")):
+            return
 
 
 def issue_state(number: int, etag: str) -> tuple[str, str] | None:
@@ -108,7 +131,12 @@ def _repo_of(data: dict[str, Any]) -> str:
 
 def _issue(repo: str, data: dict[str, Any]) -> Issue:
     reporter = (data.get("user") or {}).get("login", "")
-    return Issue(repo, data["number"], data["title"], data.get("body") or "", reporter)
+    body, comments = data.get("body") or "", data.get("comments") or 0
+    return Issue(repo, data["number"], data["title"], body, reporter, comments)
+
+
+def _as_items(answer: Any) -> dict[str, Any]:
+    return {"items": [dict(item) for item in answer]}
 
 
 def _get(url: str, more_headers: Mapping[str, str] | None = None) -> httpx.Response:
@@ -145,7 +173,9 @@ def _refuse_other_hosts(request: httpx.Request) -> None:
         raise PlatformError(f"GitHub redirected to another host, {request.url.host}. Not followed.")
 
 
-def _json(response: httpx.Response) -> dict[str, Any]:
+def _json(
+    response: httpx.Response, shape: Callable[[Any], dict[str, Any]] = dict
+) -> dict[str, Any]:
     if response.status_code in (403, 429) and response.headers.get("x-ratelimit-remaining") == "0":
         reset = datetime.fromtimestamp(int(response.headers.get("x-ratelimit-reset", 0)), UTC)
         raise PlatformError(
@@ -159,6 +189,6 @@ def _json(response: httpx.Response) -> dict[str, Any]:
     if not response.is_success:
         raise PlatformError(f"GitHub answered {response.status_code} {response.reason_phrase}.")
     try:
-        return dict(response.json())
+        return shape(response.json())
     except (ValueError, TypeError) as error:
         raise PlatformError("GitHub's answer is not the JSON that was expected.") from error

@@ -28,6 +28,11 @@ class Report(models.Model):
     def __str__(self) -> str:
         return self.source
 
+    @property
+    def case(self) -> "Case":
+        """The first case that it became."""
+        return self.cases.earliest("pk")
+
 
 class Case(models.Model):
     title = models.CharField(max_length=300)
@@ -35,7 +40,10 @@ class Case(models.Model):
     reporter = models.CharField(max_length=100, blank=True)
     commit = models.CharField(max_length=40, blank=True)
     release = models.CharField(max_length=20, blank=True)
-    report = models.OneToOneField(Report, models.PROTECT, null=True, blank=True)
+    report = models.ForeignKey(
+        Report, models.PROTECT, "cases", related_query_name="case", null=True, blank=True
+    )
+    part = models.CharField(max_length=64, blank=True, default="")  # empty for a report's first
     # Null only inside the transaction that makes the case.
     revision = models.OneToOneField("Revision", models.PROTECT, null=True, related_name="+")
     # The one that speaks for the case: the newest of its current revision.
@@ -56,6 +64,9 @@ class Case(models.Model):
     issue_etag = models.TextField(blank=True)
     issue_checked = models.DateTimeField(null=True)
     created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["report", "part"], name="one_case_a_part"),)
 
     def __str__(self) -> str:
         return f"Case {self.pk}"

@@ -27,6 +27,7 @@ class BrokenSide(Problem):
     reported: str = ""
     checks: str = ""
     check_flags: str = ""
+    shown_ir: str = ""
 
 
 def with_outputs(draft: Reading, body: str) -> Reading:

@@ -146,7 +146,7 @@ def _pieces(segment: Segment) -> Iterator[Segment]:
             yield from _piece(piece, segment)
             piece, defined = [], set()
             yield from (_remark(line) for line in gap if line.strip() and not _is_alias(line))
-            gap = list(filter(_is_alias, gap))
+            gap[:] = filter(_is_alias, gap)
         piece += gap + item
         defined |= names
     yield from _piece(piece, segment)

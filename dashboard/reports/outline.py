@@ -88,14 +88,18 @@ def prints(program: str) -> bool:
     return _PRINTS.search(code_of(program)) is not None
 
 
+def with_status(runner: Runner, program: str) -> Runner:
+    """Tells `lli`'s runner where the entry returns nothing, which no flag of `lli` says."""
+    found = entry(program) if runner.exit_status else None
+    is_void = found and (found.entry, found.result_type) == (runner.entry, "void")
+    return replace(runner, result_type="void") if is_void else runner
+
+
 def fitted(runner: Runner, program: str, warn: Warn) -> Runner:
     """Fills in what a command leaves to the program: an entry but `main`, and `lli`'s result."""
-    if runner.driven or runner.entry != "main" or not (found := entry(program)):
-        return runner
     if runner.exit_status:
-        is_void = (found.entry, found.result_type) == ("main", "void")
-        return replace(runner, result_type="void") if is_void else runner
-    if "main" in functions(program):
+        return with_status(runner, program)
+    if runner.entry != "main" or "main" in functions(program) or not (found := entry(program)):
         return runner
     warn(f"The program has no @main. Guessed that its entry is @{found.entry}.")
     return replace(runner, entry=found.entry, result_type=found.result_type)

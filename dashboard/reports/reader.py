@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
-from dashboard.reports import facts, wording
+from dashboard.domain.pipeline import Pipeline
+from dashboard.reports import facts, outline, wording
 from dashboard.reports.arguments import Warn
 from dashboard.reports.episodes import MAX_PROGRAMS, Episode, episodes
 from dashboard.reports.flow import Flow, Problem, Run, never_run
@@ -98,6 +99,16 @@ def read_pipeline(text: str, warn: Warn, may_be_driven: bool = False) -> Run:
     for run in flow.unrun if flow.runs else ():
         warn(never_run(run.pipeline.command()))
     return runs[0]
+
+
+def retyped(text: str, old: Pipeline, program: str) -> Pipeline:
+    """Returns what a person made of a pipeline's command. It stays driven, or stays run."""
+    if clean(text) == clean(old.command()):
+        return old
+    new = read_pipeline(text, lambda _: None, old.runner.driven).pipeline
+    if old.runner.driven and not new.runner.driven:
+        raise InputError("This case is driven, so its commands have no runner.")
+    return replace(new, runner=outline.with_status(new.runner, program))
 
 
 def _followed(body: str) -> tuple[list[Segment], Flow, dict[str, None]]:

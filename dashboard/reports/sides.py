@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 
 from dashboard.domain.case import MAX_PIPELINES, Checks, Claim, Side
 from dashboard.domain.comparison import Match, match_stated
@@ -62,6 +64,7 @@ class SideReader:
         if not self.sides:
             return (), ""
         self._attach_outputs()
+        self._attach_by_ordinal()
         expected = compared_with or (self._expected() if len(self.sides) == 1 else "")
         claims = (
             self._claims() if len(self.sides) > 1 else [Claim.WRONG if expected else Claim.NONE]
@@ -137,6 +140,20 @@ class SideReader:
             elif self._is_output(position, starting) and (seen := seen + 1) <= MAX_OUTPUTS:
                 outputs.append(position)
         self._share_out(outputs, waiting)
+
+    def _attach_by_ordinal(self) -> None:
+        for index, text in islice(wording.outputs_by_ordinal(self._prose), MAX_OUTPUTS):
+            if len(self.sides) > max(index, 1) and is_values(text):
+                self.sides[index].mentions.insert(0, text)
+
+    @cached_property
+    def _prose(self) -> str:
+        """The report's sentences, with the outputs that stand inside them."""
+        return "".join(
+            ("" if s.inline else "\n") + (f"`{s.text}`" if s.part is Part.PRINTED else s.text)
+            for s in self.segments
+            if s.part is Part.PROSE or (s.part is Part.PRINTED and s.inline)
+        )
 
     def _is_output(self, position: int, starting: dict[int, list[int]]) -> bool:
         segment = self.segments[position]
@@ -248,6 +265,10 @@ class SideReader:
         for index, claim in wording.claims_by_ordinal(prose):
             if index < len(self.sides):
                 self.sides[index].claims = {claim}
+        for text in wording.values_called_right(self._prose)[:MAX_PIPELINES]:
+            for side in self.sides:
+                if len(side.reported) == 1 and self._same(text, side.reported[0]):
+                    side.claims.add(Claim.RIGHT)
         claims = [_agreed(side.claims) for side in self.sides]
         if Claim.RIGHT not in claims:
             self._guess_right(claims)
@@ -266,6 +287,8 @@ class SideReader:
     def _guess_right(self, claims: list[Claim]) -> None:
         if len(claims) == 2 and claims.count(Claim.WRONG) == 1:
             claims[claims.index(Claim.NONE)] = Claim.RIGHT
+            return
+        if wording.takes_no_side(self._prose):
             return
         pair = wording.plain_and_extended(self._pipelines)
         if pair and not claims[pair[0]] and len(self.sides[pair[0]].reported) == 1:

@@ -17,6 +17,7 @@ from dashboard.reports.sides import SideReader
 from dashboard.reports.text import CUT_IT_DOWN
 
 MAX_CASES = 1_000
+_STATUS = re.compile(r"\$\?|exit|status", re.IGNORECASE)
 NO_PROGRAM = Problem("Found no MLIR program. Is it in an attachment or behind a link?")
 NO_PASSES = Problem("Found no command, and no pass to put the program through.")
 
@@ -76,7 +77,7 @@ def _read_runs(episode: Episode, runs: Sequence[Run], flow: Flow, found: Underst
         for runner in list(dict.fromkeys(run.pipeline.runner for run in runs))[:MAX_CASES]
     }
     for stated, runner in runners.items():
-        if runner.result_type == "void" and runner.exit_status and "$?" not in flow.report:
+        if runner.result_type == "void" and runner.exit_status and not _STATUS.search(flow.report):
             runners[stated] = replace(runner, exit_status=False)  # only what it prints is shown
     runs = [
         replace(run, pipeline=replace(each, runner=runners.get(each.runner, each.runner)))

@@ -52,6 +52,17 @@ _BY_ORDINAL = words(
     r" (?:(?:is|looks|seems|should be)(?: the| to be)? )?"
     r"(?:(?P<good>right|correct|expected|passes|works)|wrong|incorrect|fails)"
 )
+_VALUE = r"(?:`[^`]{1,200}`|-?\d{1,40}(?:\.\d{1,40})?(?:e[-+]?\d{1,4})?)"
+_OUTPUT_BY_ORDINAL = words(
+    rf"the (?P<ordinal>{_ORDINAL})(?: (?:one|run|command|pipeline))?"
+    rf"(?: (?:prints|printed|gives|gave|outputs|returns|produces|yields))? (?P<value>{_VALUE})"
+    r"(?=[,;]|\.?(?:$|\n)|\. | (?:and|but|while|whereas)\b)"
+)
+_VALUE_IS_RIGHT = words(rf"(?<!\.)({_VALUE}) is (?:the )?(?:correct|right)")
+_NO_SIDE = words(
+    r"(?:(?:cannot|can't|can not|could not|couldn't) (?:tell|say)|(?:don't|do not) know|not sure"
+    r"|unsure|unclear|no idea) (?:\w+ )?which"
+)
 
 
 def sentences(text: str) -> list[str]:
@@ -82,6 +93,21 @@ def claims_by_ordinal(text: str) -> Iterator[tuple[int, Claim]]:
     for match in _BY_ORDINAL.finditer(text):
         index = _ORDINALS[(match["trusted"] or match["ordinal"]).lower()]
         yield index, Claim.RIGHT if match["trusted"] or match["good"] else Claim.WRONG
+
+
+def outputs_by_ordinal(text: str) -> Iterator[tuple[int, str]]:
+    """Yields the outputs in words such as "the first prints 30, the second 2"."""
+    for match in _OUTPUT_BY_ORDINAL.finditer(text):
+        yield _ORDINALS[match["ordinal"].lower()], match["value"].strip("`")
+
+
+def values_called_right(text: str) -> list[str]:
+    """Returns the outputs in words such as "10 is correct"."""
+    return [match[1].strip("`") for match in _VALUE_IS_RIGHT.finditer(text)]
+
+
+def takes_no_side(text: str) -> bool:
+    return _NO_SIDE.search(text) is not None
 
 
 def side_meant(label: str, pipelines: Sequence[Pipeline]) -> int | None:

@@ -32,7 +32,7 @@ def find(number: int) -> Case:
 
 @transaction.atomic
 def create(reading: Reading, report: Report | None = None, user: User | None = None) -> Case:
-    case = Case.objects.create(report=report, **_facts(reading))
+    case = Case.objects.create(report=report, part=reading.part, **_facts(reading))
     _add_revision(case, reading.case, reading.warnings, reading.problems, user)
     timeline.note(case, "imported it" if report else "wrote it", user)
     timeline.count_open(1)

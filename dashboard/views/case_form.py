@@ -9,7 +9,9 @@ from django.http import HttpRequest
 from dashboard.domain.case import MAX_PIPELINES, CaseData, Checks, Claim, Side, check_expected
 from dashboard.domain.difference import names_for
 from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import Pipeline
 from dashboard.models import Case, Report
+from dashboard.reports import driven, lit, outline
 from dashboard.reports.drafts import BETWEEN_OUTPUTS, BrokenSide, with_outputs
 from dashboard.reports.flow import Problem
 from dashboard.reports.mail import unwrap
@@ -80,10 +82,11 @@ class SideForm(forms.Form):
     command = Code(rows=7)
     reported = Code(rows=3, label="Output that the reporter saw")
     checks = Code(rows=3, label="CHECK lines")
-    check_flags = forms.RegexField(
-        r"^(?:(?:--match-full-lines|--strict-whitespace|--enable-var-scope) ?)*\Z",
-        required=False,
-        widget=forms.HiddenInput,
+    check_flags = forms.RegexField(lit.FLAGS, required=False, widget=forms.HiddenInput)
+    shown_ir = Code(
+        rows=8,
+        label="IR that the report shows after these passes",
+        help_text="It is checked too, even where no toolchain here makes it.",
     )
 
 
@@ -158,6 +161,10 @@ class CaseForm:
         facts, before = self.facts.cleaned_data, self.start.case
         warnings = dict.fromkeys(self.start.warnings)
         sides, problems = self._read_sides(warnings)
+        is_new = facts["expected"] != clean(before.expected) or not before.is_driven
+        if facts["expected"].strip() and is_new and any(s.pipeline.runner.driven for s in sides):
+            message = "This needs pipelines that end in mlir-runner. Give them one, or clear it."
+            problems.append(self._problem(self.facts, "expected", message))
         if not facts["program"].strip():
             problems.append(self._problem(self.facts, "program", "The program is missing."))
         if not sides and not problems:
@@ -176,21 +183,34 @@ class CaseForm:
                 case, expected=typed, expected_is_pinned=False, expected_is_typed=bool(typed)
             )
         named = {name: facts[name] for name in _FACTS}
-        return Reading(case=case, warnings=tuple(warnings), problems=tuple(problems), **named)
+        return Reading(
+            case=case,
+            warnings=tuple(warnings),
+            problems=tuple(problems),
+            part=self.start.part,
+            **named,
+        )
 
     def _read_sides(self, warnings: dict[str, None]) -> tuple[tuple[Side, ...], list[Problem]]:
         if "sides" not in self.merge.changed and not any(p.command for p in self.start.problems):
             return self.start.case.sides, []
         sides: list[Side] = []
         problems: list[Problem] = []
+        commands = (form.cleaned_data.get("command", "") for form in self.sides)
+        has_runner = any(map(self._has_runner, commands))
         for form in self.sides:
             row = form.cleaned_data
             if not row.get("command", "").strip():
                 continue
             try:
-                pipeline = read_pipeline(row["command"], warnings.setdefault).pipeline
+                pipeline = self._pipeline(row["command"], warnings)
                 if pipeline in (side.pipeline for side in sides):
                     raise InputError("This is the same pipeline as one above.")
+                if pipeline.runner.driven and has_runner:
+                    raise InputError(
+                        "This never gives its result to mlir-runner, as another pipeline does."
+                        " Give a runner to all of them, or to none."
+                    )
             except InputError as error:
                 problems.append(
                     BrokenSide(self._problem(form, "command", str(error)).message, **row)
@@ -200,8 +220,46 @@ class CaseForm:
             checks = (
                 Checks(row["checks"], tuple(row["check_flags"].split())) if row["checks"] else None
             )
-            sides.append(Side(row["name"], pipeline, tuple(reported), Claim(row["claim"]), checks))
+            if pipeline.runner.driven:  # what a driver prints, no reporter has seen
+                shown = row["shown_ir"] + "\n" if row["shown_ir"] and pipeline.passes else ""
+                sides.append(Side(row["name"], pipeline, shown_ir=shown))
+            else:
+                claim = Claim(row["claim"])
+                sides.append(Side(row["name"], pipeline, tuple(reported), claim, checks))
+        if sides and not has_runner:
+            sides = self._with_baseline(sides, problems)
         return self._named(sides), problems
+
+    def _pipeline(self, command: str, warnings: dict[str, None]) -> Pipeline:
+        for pipeline in self.start.case.pipelines:
+            if clean(pipeline.command()) == command:
+                return pipeline
+        pipeline = read_pipeline(command, warnings.setdefault, may_be_driven=True).pipeline
+        if pipeline.runner.driven and driven.unsplit(pipeline) != pipeline:
+            raise InputError(
+                "A case has one program. Import the text to get a case for each chunk."
+            )
+        runner = outline.with_status(pipeline.runner, self.facts.cleaned_data["program"])
+        return replace(pipeline, runner=runner)
+
+    def _has_runner(self, command: str) -> bool:
+        try:
+            return not self._pipeline(command, {}).runner.driven
+        except InputError:
+            return False
+
+    def _with_baseline(self, sides: list[Side], problems: list[Problem]) -> list[Side]:
+        """Puts a driven case's pipeline without passes first, and makes it if none was typed."""
+        changing = [side for side in sides if side.pipeline.passes]
+        plain = [side for side in sides if not side.pipeline.passes][:1]
+        if not changing and not problems:
+            problems.append(self._problem(self.facts, None, "Give a pass to test, or a runner."))
+        if len(changing) == MAX_PIPELINES:
+            message = f"A case may have {MAX_PIPELINES} pipelines, with the one that has no passes."
+            problems.append(self._problem(self.facts, None, message))
+            return sides
+        made = driven.baseline([side.pipeline for side in sides])
+        return [replace(plain[0], pipeline=made) if plain else Side("", made), *changing]
 
     def _named(self, sides: list[Side]) -> tuple[Side, ...]:
         """Names the sides.
@@ -265,5 +323,6 @@ def _row(side: Side) -> dict[str, Any]:
         "command": side.pipeline.command(),
         "reported": BETWEEN_OUTPUTS.join(side.reported),
         "checks": side.checks.lines if side.checks else "",
+        "shown_ir": side.shown_ir,
         "check_flags": " ".join(side.checks.flags) if side.checks else "",
     }

@@ -9,7 +9,7 @@ from dashboard.charts.matrices import cell_url
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.models import Case, Toolchain, Variant
-from dashboard.reports.reader import read_pipeline
+from dashboard.reports.reader import retyped
 from dashboard.services import cases, variants
 from dashboard.views.case_form import Code
 from dashboard.views.common import action, number_in, user_of
@@ -37,7 +37,10 @@ class VariantForm(forms.Form):
 
     def variant(self) -> CaseData:
         commands = (self.cleaned_data[f"command_{at}"] for at in range(len(self.start.sides)))
-        pipelines = [read_pipeline(command, lambda _: None).pipeline for command in commands]
+        pipelines = [
+            retyped(command, old, self.cleaned_data["program"])
+            for command, old in zip(commands, self.start.pipelines, strict=True)
+        ]
         return replace(
             self.start.with_pipelines(pipelines), program=self.cleaned_data["program"] + "\n"
         )
