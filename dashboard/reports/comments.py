@@ -6,7 +6,7 @@ from dashboard.domain.errors import InputError
 from dashboard.reports import outline
 from dashboard.reports.listings import Listing, cut_apart, listings
 from dashboard.reports.mail import Letter
-from dashboard.reports.reader import Reading, _segments, read_all_in
+from dashboard.reports.reader import Reading, _segments, as_typed, read_all_in
 from dashboard.reports.segments import Part
 from dashboard.reports.text import clean, identity
 
@@ -32,7 +32,7 @@ def read_comment(comment: Letter, opening: list[Reading]) -> list[Reading]:
     shown = [each for each in listings(parts) if _is_offered(each, has_commands, opening)]
     note = ""
     if shown and not has_commands and first and first.sides and _can_run(shown[0], opening[0]):
-        commands = "\n".join(pipeline.command() for pipeline in first.pipelines)
+        commands = "\n".join(map(as_typed, first.pipelines))
         text, note = f"{body}\n\n```sh\n{commands}\n```", "commands"
     elif shown or (has_commands and writes_one):
         text = body

@@ -1,11 +1,12 @@
 """A report's text -> what was understood of it."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
-from dashboard.domain.pipeline import Pipeline
+from dashboard.domain.pipeline import DRIVEN, Pipeline
 from dashboard.reports import facts, outline, wording
 from dashboard.reports.arguments import Warn
 from dashboard.reports.episodes import MAX_PROGRAMS, Episode, episodes
@@ -101,9 +102,21 @@ def read_pipeline(text: str, warn: Warn, may_be_driven: bool = False) -> Run:
     return runs[0]
 
 
+def as_typed(pipeline: Pipeline) -> str:
+    """Writes a pipeline as the commands that `read_pipeline` reads back."""
+    runner = pipeline.runner
+    if not runner.exit_status:
+        return pipeline.command()
+    lli = ["lli", *(f"--dlopen=lib{name}.so" for name in runner.libraries)]
+    lli += [f"--entry-function={runner.entry}"] if runner.entry != "main" else []
+    lli += [] if runner.opt_level is None else [f"-O{runner.opt_level}"]
+    lowering = replace(pipeline, runner=DRIVEN).command()
+    return f"{lowering} \\\n  | mlir-translate --mlir-to-llvmir | {shlex.join(lli)}"
+
+
 def retyped(text: str, old: Pipeline, program: str) -> Pipeline:
     """Returns what a person made of a pipeline's command. It stays driven, or stays run."""
-    if clean(text) == clean(old.command()):
+    if clean(text) == clean(as_typed(old)):
         return old
     new = read_pipeline(text, lambda _: None, old.runner.driven).pipeline
     if old.runner.driven and not new.runner.driven:

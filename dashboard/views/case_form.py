@@ -15,7 +15,7 @@ from dashboard.reports import driven, lit, outline
 from dashboard.reports.drafts import BETWEEN_OUTPUTS, BrokenSide, with_outputs
 from dashboard.reports.flow import Problem
 from dashboard.reports.mail import unwrap
-from dashboard.reports.reader import Reading, read_pipeline
+from dashboard.reports.reader import Reading, as_typed, read_pipeline
 from dashboard.reports.text import MAX_BYTES, clean
 from dashboard.views import stale
 from dashboard.views.common import number_in
@@ -211,6 +211,11 @@ class CaseForm:
                         "This never gives its result to mlir-runner, as another pipeline does."
                         " Give a runner to all of them, or to none."
                     )
+                if pipeline.runner.driven and (row["reported"] or row["claim"] or row["checks"]):
+                    raise InputError(
+                        "This never gives its result to mlir-runner, so it has no output."
+                        " Add the runner, or clear what is said of its output."
+                    )
             except InputError as error:
                 problems.append(
                     BrokenSide(self._problem(form, "command", str(error)).message, **row)
@@ -232,7 +237,7 @@ class CaseForm:
 
     def _pipeline(self, command: str, warnings: dict[str, None]) -> Pipeline:
         for pipeline in self.start.case.pipelines:
-            if clean(pipeline.command()) == command:
+            if clean(as_typed(pipeline)) == command:
                 return pipeline
         pipeline = read_pipeline(command, warnings.setdefault, may_be_driven=True).pipeline
         if pipeline.runner.driven and driven.unsplit(pipeline) != pipeline:
@@ -320,7 +325,7 @@ def _row(side: Side) -> dict[str, Any]:
     return {
         "name": side.name,
         "claim": side.claim.value,
-        "command": side.pipeline.command(),
+        "command": as_typed(side.pipeline),
         "reported": BETWEEN_OUTPUTS.join(side.reported),
         "checks": side.checks.lines if side.checks else "",
         "shown_ir": side.shown_ir,

@@ -9,7 +9,7 @@ from dashboard.charts.matrices import cell_url
 from dashboard.domain.case import CaseData
 from dashboard.domain.errors import InputError
 from dashboard.models import Case, Toolchain, Variant
-from dashboard.reports.reader import retyped
+from dashboard.reports.reader import as_typed, retyped
 from dashboard.services import cases, variants
 from dashboard.views.case_form import Code
 from dashboard.views.common import action, number_in, user_of
@@ -32,7 +32,7 @@ class VariantForm(forms.Form):
                 rows=6,
                 required=True,
                 label=f"Pipeline “{side.name}”",
-                initial=side.pipeline.command(),
+                initial=as_typed(side.pipeline),
             )
 
     def variant(self) -> CaseData:

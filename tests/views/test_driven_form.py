@@ -6,6 +6,7 @@ import pytest
 
 from dashboard.domain.pipeline import DRIVEN, Pass, Runner
 from dashboard.models import Case
+from dashboard.reports.reader import as_typed
 from dashboard.services import cases
 from tests.support import RUN
 
@@ -23,7 +24,7 @@ def stored():
 def edit_url(make_case):
     case = make_case(REPORT)
     cases.revise(case, replace(case.current.data, inputs=("@f(7)",)), None)
-    return f"/cases/{case.pk}/edit"
+    return f"/cases/{case.pk}/edit/"
 
 
 def test_an_edit_keeps_the_tool_the_shown_ir_and_the_inputs(edit_url, submit):
@@ -47,7 +48,7 @@ def test_a_draft_keeps_them_too(edit_url, submit):
 
 def test_one_command_with_no_runner_gets_its_baseline(submit):
     command = "mlir-opt --allow-unregistered-dialect --cse"
-    submit("/cases/new", title="T", program=FUNCTION, **{"sides-0-command": command})
+    submit("/cases/new/", title="T", program=FUNCTION, **{"sides-0-command": command})
     plain, changed = stored().pipelines
     assert (plain.passes, changed.passes) == ((), (Pass("cse"),))
     assert plain.stages[0].switches == ("--allow-unregistered-dialect",)
@@ -71,8 +72,9 @@ def test_what_a_driven_case_cannot_be_is_refused(edit_url, submit, changes, mess
 def test_an_exit_status_outlasts_an_edit(make_case, submit):
     program = "func.func @main() -> i32 {\n  %a = arith.constant 3 : i32\n  return %a : i32\n}"
     command = "mlir-opt a.mlir --convert-to-llvm | mlir-translate --mlir-to-llvmir | lli"
-    url = f"/cases/{make_case(f'{program}\n{command}').pk}/edit"
-    shown = stored().pipelines[0].command()
+    case = make_case(f"{program}\n{command}")
+    url = f"/cases/{case.pk}/edit/"
+    shown = as_typed(stored().pipelines[0])
     submit(url, **{"sides-1-command": shown.replace("--convert", "--cse --convert")})
     assert [each.runner for each in stored().pipelines] == [
         Runner("main", "i32", exit_status=True)

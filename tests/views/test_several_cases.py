@@ -30,7 +30,7 @@ def test_ingest_stores_a_text_once_and_each_of_its_cases_once(db, tmp_path, caps
 
 
 def test_the_pages_offer_each_case_and_count_only_the_new(admin_client, page, submit):
-    listed = admin_client.post("/import", {"text": CHUNKS}, follow=True).redirect_chain[-1][0]
+    listed = admin_client.post("/import/", {"text": CHUNKS}, follow=True).redirect_chain[-1][0]
     links = [link["href"] for link in page(listed).select("td.title a")]
     submit(links[1], title="The second")
     assert "@g" in Case.objects.get().current.program
