@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('dashboard', '0016_downstream_compilers'),
+        ('dashboard', '0018_driving'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
