@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from ninja import NinjaAPI, Query, Status
 from ninja.pagination import paginate
 
-from dashboard.api import groups, many, schemas, trials
+from dashboard.api import groups, hunts, many, schemas, trials
 from dashboard.api.auth import ADMIN, READ, WRITE, user_of
 from dashboard.domain.assessment import Dispute
 from dashboard.domain.downstream import Downstream
@@ -56,6 +56,7 @@ api = NinjaAPI(
 api.add_router("", many.router)
 api.add_router("", groups.router)
 api.add_router("", trials.router)
+api.add_router("", hunts.router)
 
 
 @api.exception_handler(InputError)

@@ -5,6 +5,7 @@ from dashboard.models.commits import Commit
 from dashboard.models.evaluations import Entry, Evaluation
 from dashboard.models.explanations import Explanation, Step
 from dashboard.models.groups import Membership
+from dashboard.models.hunts import Batch, Crash, Finding, Hunt, HuntGroup, Lot
 from dashboard.models.jobs import Job
 from dashboard.models.nightlies import Change, Delivery, Nightly, Watch
 from dashboard.models.pipelines import Pipeline
@@ -19,20 +20,26 @@ from dashboard.models.verdicts import Cell, Output, Result, Verdict
 from dashboard.models.workers import Worker
 
 __all__ = [
+    "Batch",
     "Bisection",
     "Case",
     "Cell",
     "Change",
     "Commit",
+    "Crash",
     "Delivery",
     "Entry",
     "Evaluation",
     "Event",
     "Explanation",
+    "Finding",
+    "Hunt",
+    "HuntGroup",
     "IrTest",
     "Job",
     "Label",
     "LinkSalt",
+    "Lot",
     "Membership",
     "Nightly",
     "OpenCount",

@@ -97,6 +97,20 @@ class RunTrial(JobKind, name="run-trial", queue=Queue.RUN):
     cases: list[int]
 
 
+class Gather(JobKind, name="gather", queue=Queue.BUILD):
+    hunt: int
+
+
+class HuntBatch(JobKind, name="hunt", queue=Queue.RUN):
+    hunt: int
+    batch: int
+
+
+class Examine(JobKind, name="examine", queue=Queue.RUN):
+    hunt: int
+    finding: int
+
+
 class StartNightly(JobKind, name="nightly", queue=Queue.BUILD):
     pass
 

@@ -17,6 +17,7 @@ class Settings(models.Model):
     scheduled_since = models.DateTimeField(null=True)  # earlier nights are not caught up
     nightly_toolchain = models.CharField(max_length=500, blank=True)
     build_budget = models.PositiveSmallIntegerField(default=20)
+    hunt_minutes = models.PositiveSmallIntegerField(default=0)  # after each nightly
     digest_to = models.TextField(blank=True)  # addresses, one a line
     webhook = models.URLField(max_length=500, blank=True)
     github_search = models.CharField(max_length=200, blank=True)

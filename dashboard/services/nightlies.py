@@ -9,9 +9,10 @@ from django.db.models import Count
 from django.utils import timezone
 
 from dashboard.domain import change
+from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Spec
 from dashboard.models import Bisection, Case, Change, Job, Nightly, Settings, Toolchain, job_kinds
-from dashboard.services import bisections, digests, jobs, runs, watching
+from dashboard.services import bisections, digests, hunts, jobs, runs, watching
 
 State = Nightly.State
 
@@ -100,6 +101,7 @@ def conclude(nightly: Nightly, notes: Sequence[str]) -> None:
     found = nightly.changes.filter(kind__in=(change.Change.REGRESSED, change.Change.FIXED))
     for each in found.select_related("before__toolchain__commit", "case").order_by("-kind", "case"):
         _bisect(nightly, each)
+    _hunt(nightly)
     _end(nightly, State.FAILED if troubled else State.DONE)
     if troubled or nightly.changes.filter(is_news=True).exists():
         digests.prepare(nightly)
@@ -114,6 +116,16 @@ def cancel(nightly: Nightly) -> None:
         nightly.refresh_from_db()
         watching.take_back(nightly)
         _end(nightly, State.CANCELLED)
+
+
+def _hunt(nightly: Nightly) -> None:
+    """Starts the night's hunt: on a build from its own tests, and otherwise from the team's cases."""
+    minutes, toolchain = Settings.current().hunt_minutes, nightly.toolchain
+    if minutes and toolchain and not nightly.hunts.exists():
+        try:
+            hunts.start(toolchain, from_tests=toolchain.is_built, minutes=minutes, nightly=nightly)
+        except InputError as error:
+            nightly.notes.append(f"No hunt was started. {error}")
 
 
 def _cancel_jobs(nightly: Nightly) -> None:

@@ -34,6 +34,13 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
     build_budget = forms.IntegerField(
         min_value=0, max_value=1000, label="Builds that a night's bisections may start"
     )
+    hunt_minutes = forms.IntegerField(
+        required=False,
+        min_value=0,
+        max_value=1200,
+        label="Minutes of hunting after each nightly",
+        help_text="0 for none. It starts with the passes whose source changed that day.",
+    )
     digest_to = forms.CharField(
         required=False,
         max_length=4000,
@@ -63,6 +70,7 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
             "nightly_zone",
             "nightly_toolchain",
             "build_budget",
+            "hunt_minutes",
             "digest_to",
             "webhook",
             "github_search",
@@ -75,6 +83,9 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
             return str(text and Spec.parse(text))
         except InputError as error:
             raise forms.ValidationError(str(error)) from error
+
+    def clean_hunt_minutes(self) -> int:
+        return int(self.cleaned_data["hunt_minutes"] or 0)
 
     def clean_digest_to(self) -> str:
         addresses = self.cleaned_data["digest_to"].replace(",", " ").split()

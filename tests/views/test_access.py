@@ -18,6 +18,7 @@ ROUTES = {
         toolchain jobs job job-progress api-manual openapi
         groups group pass-matrix list_groups get_group get_table
         trials trial list_trials get_trial
+        hunts hunt hunt-crash list_hunts get_hunt
         revision-program reference-output get_evaluation
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
     Role.VIEWER: "sign-out account add-token revoke-token original trial-patch",
@@ -27,6 +28,7 @@ ROUTES = {
         edit-comment delete-comment complete-groups confirm-group split-group rejoin-group
         complete_groups confirm_group split_group rejoin_group triage_cases
         new-trial steer-trial start_trial run_trial_again cancel_trial ir-test
+        new-hunt cancel-hunt resume-hunt start_hunt cancel_hunt resume_hunt
         submit_case run_case set_state start_bisection evaluate start_evaluation""",
     Role.ADMIN: """remove-toolchain pin-toolchain settings people set-role new-link
         set-downstream set_downstream delete-cases delete_cases delete_case""",

@@ -3,7 +3,7 @@
 from django.utils import timezone
 
 from dashboard.models import Job, job_kinds
-from dashboard.services import clock, digests, jobs, nightlies, pruning, workers
+from dashboard.services import clock, digests, hunts, jobs, nightlies, pruning, workers
 from workers.jobs.context import Context
 from workers.jobs.registry import does
 
@@ -13,6 +13,7 @@ def tick() -> None:
     jobs.sweep()
     nightlies.advance()
     nightlies.start_if_due(timezone.now())
+    hunts.advance_all()
     digests.request()
     pruning.request_daily()
     workers.forget_the_replaced()

@@ -23,6 +23,7 @@ from workers.jobs import (  # noqa: F401 - for @does
     bisect,
     evaluate,
     explain,
+    hunt,
     ir_tests,
     nightly,
     reduce,

@@ -155,6 +155,16 @@ class Mirror:
             "diff-tree", "-r", "--name-only", "--no-renames", since or f"{commit}^", commit
         ).splitlines()
 
+    def tests(self, commit: str, progress: Progress) -> Iterator[tuple[str, Path]]:
+        """Yields the `.mlir` files of `mlir/test` at a commit. Each is there until the last."""
+        if self._run("rev-parse", "--verify", f"{commit}:mlir/test").returncode:
+            raise InputError(f"{commit[:12]} has no folder mlir/test.")
+        with self.store.workspace(f"tests-{self.folder.name}", progress) as scratch:
+            self.check_out(f"{commit}:mlir/test", scratch / "test")
+            for path in sorted((scratch / "test").rglob("*.mlir")):
+                if path.is_file() and not path.is_symlink():
+                    yield f"mlir/{path.relative_to(scratch)}", path
+
     def check_out(self, commit: str, folder: Path) -> None:
         """Checks a commit out, touching only the files that differ from the last, so that Ninja
         does little.

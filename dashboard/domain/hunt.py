@@ -1,0 +1,184 @@
+"""A search for new bugs: what it starts from, and what it counts."""
+
+import json
+import re
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any, Self
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.pipeline import NAME, Pass, Pipeline
+
+DEFAULT_MINUTES = 10
+MAX_MINUTES = 7 * 24 * 60
+MAX_SEED = 2**31 - 1
+MAX_NAMED_PASSES = 50
+MAX_FILE_BYTES = 1024 * 1024
+MAX_FILES = 20_000
+SCRIPT_PASS = "transform-interpreter"
+
+_NEVER = {
+    "reads or writes files": r"snapshot-op-locations|transform-preload-library|gpu-module-to-binary",
+    "only prints": r"print-.*|view-op-graph|test-print-.*|test-.*-dependence-check|slice-analysis-test"
+    r"|affine-super-vectorizer-test",
+    "changes what a program means, by design": r"tosa-narrow-.*|.*-approximation|symbol-privatize"
+    r"|strip-func-quant-types|remove-shape-constraints|generate-runtime-verification"
+    r"|set-llvm-module-datalayout|tosa-to-mlprogram|tosa-test-quant-utils|test-loop-permutation"
+    r"|test-(?:legalize|greedy)-.*|test-patterns|test-pass-(?:crash|failure|create-invalid-ir)",
+}
+
+
+class Skip(StrEnum):
+    """Why a file, a program or an attempt came to nothing."""
+
+    FILE_TOO_LARGE = "file over 1 MiB"
+    DOES_NOT_PARSE = "does not parse"
+    NO_FUNCTION = "no function to call"
+    PROGRAM_TOO_LARGE = "program too large"
+    NOT_CALLABLE = "no input on which the reference can run it"
+    MISSING_PASS = "the toolchain lacks the pass"
+    NEVER_TRIED = "a pass that is never tried"
+    INVALID_MUTANT = "mutant is not valid IR"
+    REJECTED = "the pass rejects the program"
+    CRASHES = "mlir-opt crashes or hangs"
+    UNCHANGED = "the pass left it alone"
+    NOT_FOLLOWED = "the reference cannot follow the result"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or a case, from which programs are cut."""
+
+    origin: str
+    text: str
+    pipelines: tuple[Pipeline, ...] = ()  # a case's. A file's are in its text.
+    case: int | None = None
+
+    @classmethod
+    def of_file(cls, name: str, content: bytes) -> Self:
+        """Of a file that is too large, it keeps only that fact."""
+        name = "".join(c if c.isprintable() else "?" for c in name[-300:])
+        text = content.decode(errors="replace").replace("\0", "\ufffd").replace("\r\n", "\n")
+        return cls(name, " " * (MAX_FILE_BYTES + 1) if len(content) > MAX_FILE_BYTES else text)
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"pipelines": [pipeline.to_json() for pipeline in self.pipelines]}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(**{**data, "pipelines": tuple(map(Pipeline.from_json, data["pipelines"]))})
+
+
+@dataclass
+class Tally:
+    """All that is kept of the attempts that find nothing."""
+
+    programs: int = 0
+    attempts: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    tried: Counter[str] = field(default_factory=Counter)  # attempts, by pass
+    compared: Counter[str] = field(default_factory=Counter)  # those that the reference could judge
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(**{name: ours + vars(other)[name] for name, ours in vars(self).items()})
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        fields: dict[str, Any] = {
+            k: Counter(v) if isinstance(v, dict) else v for k, v in data.items()
+        }
+        return cls(**fields)
+
+
+class Phase(IntEnum):
+    """What is tried on a lot. A hunt goes through these in order."""
+
+    OWN = 0  # each program under the passes that it came with
+    OTHERS = 1
+    MUTANTS = 2  # again and again, until the time is up
+
+
+@dataclass(frozen=True)
+class Lot:
+    """As many sources, or programs, as make one batch."""
+
+    phase: Phase
+    packed: bytes
+    weight: float = 1  # its share of the batches of mutants
+
+    @classmethod
+    def of(cls, phase: Phase, contents: Sequence[Mapping[str, Any]]) -> Self:
+        return cls(phase, zlib.compress(json.dumps(contents).encode()))
+
+    @property
+    def contents(self) -> list[dict[str, Any]]:
+        return list(json.loads(zlib.decompress(self.packed)))
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An attempt that the reference calls wrong. The real tools have not been asked yet."""
+
+    origin: str
+    program: str
+    pipeline: Pipeline  # which ends with the pass that goes wrong
+    call: str
+    how: str  # "returns 10, but after the pass it returns 500"
+    is_undefined: bool = False  # after the pass, which a real run need not show
+    changes: Sequence[str] = ()  # what was done to the program since its origin
+    case: int | None = None  # if that is its origin
+    ops: Sequence[str] = ()
+    ops_gone: Sequence[str] = ()  # of which the pass leaves fewer
+
+
+@dataclass(frozen=True)
+class Crash:
+    origin: str
+    program: str
+    pipeline: Pipeline
+    reason: str
+
+
+@dataclass
+class Yield:
+    """What came of a batch."""
+
+    tally: Tally = field(default_factory=Tally)
+    suspects: list[Suspect] = field(default_factory=list)
+    crashes: list[Crash] = field(default_factory=list)
+    lots: list[Lot] = field(default_factory=list)  # for the next phase
+    done: int = 0  # how far it got, for when it is resumed
+    is_whole: bool = False
+    digest: str = ""  # of its attempts
+
+
+def why_never_tried(name: str) -> str:
+    return next((why for why, names in _NEVER.items() if re.fullmatch(names, name)), "")
+
+
+def is_unchecked(name: str) -> bool:
+    """Says whether a pass may skip legality checks by design."""
+    return name == SCRIPT_PASS or "test" in name.split("-")
+
+
+def named_passes(texts: Sequence[str]) -> tuple[Pass, ...]:
+    """Reads passes as a person names them: `cse`, or `affine-loop-tile=tile-size=4`."""
+    if len(texts) > MAX_NAMED_PASSES:
+        raise InputError(f"A hunt may name {MAX_NAMED_PASSES} passes at most.")
+    passes = []
+    for text in texts:
+        name, _, options = text.strip().lstrip("-").partition("=")
+        if not NAME.fullmatch(name) or len(text) > 300 or not options.isprintable():
+            raise InputError(f"{text[:60]!r} is not a pass. Name one like this: canonicalize.")
+        if why := why_never_tried(name):
+            raise InputError(f"Hunts never try {name}: it {why}.")
+        passes.append(Pass(name, options.strip("\"'")))
+    return tuple(dict.fromkeys(passes))
+
+
+def check_minutes(minutes: float) -> None:
+    if not 0 < minutes <= MAX_MINUTES:
+        raise InputError(f"A hunt takes more than 0 minutes, and {MAX_MINUTES:,} at most.")

@@ -1,0 +1,1 @@
+"""Searches for miscompilations that nobody has reported."""

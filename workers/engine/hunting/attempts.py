@@ -1,0 +1,87 @@
+"""Tries passes on programs, and compares before and after in the reference."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from dashboard.domain.hunt import Skip
+from dashboard.domain.pipeline import Stage
+from workers.engine.hunting.bulk import BulkLowerer, Lowered
+from workers.engine.hunting.passes import CANONICALIZE, Passes
+from workers.engine.hunting.programs import Program
+from workers.engine.hunting.screen import Screen, Wrong
+
+Change = tuple[str, tuple[str, ...], tuple[str, ...]]  # a pass, the ops that went and that came
+_OP_NAME = re.compile(r'"([a-z_]+\.[\w.]+)"\(')
+_SCAFFOLDING = re.compile(
+    r"builtin\.module|func\.(?:func|return)|transform\..*|.*\.(?:const\w*|yield)"
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    program: Program
+    passes: Passes
+    skip: Skip | None = None
+    after: str = ""
+    wrong: Wrong | None = None
+    crash: str = ""
+    stages: tuple[Stage, ...] = ()  # as they were run
+
+    @property
+    def change(self) -> Change:
+        before, after = ops_in(self.program.text), ops_in(self.after)
+        return self.passes[-1].name, tuple(sorted(before - after)), tuple(sorted(after - before))
+
+
+def ops_in(generic: str) -> Counter[str]:
+    """Counts the ops that do a program's work."""
+    return Counter(name for name in _OP_NAME.findall(generic) if not _SCAFFOLDING.fullmatch(name))
+
+
+def attempts(
+    lowerer: BulkLowerer, screen: Screen, work: Iterable[tuple[Program, Passes]]
+) -> Iterator[Attempt]:
+    """Makes each attempt, all of one pipeline together."""
+    # Most passes also fold, so canonicalize goes first and takes the blame for what they share.
+    programs: dict[Passes, list[Program]] = {CANONICALIZE: []}
+    for program, passes in work:
+        programs.setdefault(passes, []).append(program)
+    seen: set[tuple[str, Wrong | None]] = set()
+    for passes, some in programs.items():
+        lowered = lowerer.lowered([program.text for program in some], passes)
+        for program, after in zip(some, lowered, strict=True):
+            attempt = _judged(
+                screen, Attempt(program, passes, stages=lowerer.stages(passes)), after
+            )
+            if attempt.wrong and (program.text, attempt.wrong) in seen:
+                attempt = replace(attempt, wrong=None)
+            seen.add((program.text, attempt.wrong))
+            yield _to_the_wrong_pass(lowerer, screen, attempt) if attempt.wrong else attempt
+
+
+def _judged(screen: Screen, attempt: Attempt, after: Lowered) -> Attempt:
+    if after.crashes:
+        return replace(attempt, skip=Skip.CRASHES, crash=after.complaint)
+    if not after.text:
+        return replace(attempt, skip=Skip.REJECTED)
+    if after.text == attempt.program.text:
+        return replace(attempt, skip=Skip.UNCHANGED)
+    said = screen.compare(attempt.program.text, after.text, attempt.passes)
+    if isinstance(said, Skip):
+        return replace(attempt, skip=said)
+    return replace(attempt, after=after.text, wrong=said)
+
+
+def _to_the_wrong_pass(lowerer: BulkLowerer, screen: Screen, attempt: Attempt) -> Attempt:
+    """Cuts a pipeline off after the first pass that goes wrong."""
+    for length in range(1, len(attempt.passes)):
+        passes = attempt.passes[:length]
+        [after] = lowerer.lowered([attempt.program.text], passes)
+        shorter = _judged(
+            screen, Attempt(attempt.program, passes, stages=lowerer.stages(passes)), after
+        )
+        if shorter.wrong:
+            return shorter
+    return attempt

@@ -1,0 +1,126 @@
+"""A hunt's jobs: gather its programs, make a batch of attempts, and examine a finding."""
+
+import time
+
+from django.conf import settings
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.hunt import Phase, Source, named_passes
+from dashboard.models import Batch, Finding, Hunt, HuntGroup, Job, Nightly, Toolchain, job_kinds
+from dashboard.services import consequences, explanations, findings, hunts, reductions, runs
+from dashboard.services.verdicts import Ran
+from workers.engine.hunting import batches, examining
+from workers.engine.hunting.apart import apart
+from workers.engine.hunting.passes import passes_in
+from workers.jobs import history
+from workers.jobs.context import Context, mirror
+from workers.jobs.registry import does
+from workers.jobs.toolchains import bench_for, install_here, usable_toolchain
+
+_GRACE_SECONDS = 25  # past a hunt's minutes, to finish with a finding
+_EXPLAIN_SECONDS = 120
+_REDUCE_SECONDS = (5, 40)  # at least, and at most
+_STEPS = {
+    Phase.OWN: "Trying programs under their own passes",
+    Phase.OTHERS: "Trying programs under other passes",
+    Phase.MUTANTS: "Trying mutants",
+}
+
+
+@does(job_kinds.Gather)
+def gather(job: Job, context: Context) -> None:
+    hunt = Hunt.objects.get(pk=job.arguments_as(job_kinds.Gather).hunt)
+    toolchain = usable_toolchain(job)
+    install_here(toolchain, context)
+    toolchain = Toolchain.objects.get(pk=toolchain.pk)
+    hunts.check_passes(toolchain, hunt.passes)
+    if not hunt.is_gathered and hunt.programs != Hunt.Programs.FILES:
+        context.progress("Gathering programs")
+        hunt.lots.all().delete()  # those of a try that failed
+        if hunt.programs == Hunt.Programs.CASES:
+            hunts.add_sources(hunt, hunts.sources_of_cases())
+        else:
+            files = mirror().tests(_commit_of(toolchain, context), context.progress)
+            hunts.add_sources(hunt, (Source.of_file(n, path.read_bytes()) for n, path in files))
+    first = _changed_passes(hunt.nightly, toolchain) if hunt.nightly else []
+    with context.finishing():
+        hunts.begin(hunt, first)
+
+
+@does(job_kinds.HuntBatch)
+def attempt(job: Job, context: Context) -> None:
+    batch = Batch.objects.get(pk=job.arguments_as(job_kinds.HuntBatch).batch)
+    hunt, lot, started = batch.lot.hunt, batch.lot.data, time.monotonic()
+    hunts.advance(hunt)  # so that the next worker finds a batch too
+    context.progress(_STEPS[lot.phase])
+    order = batches.Order(
+        lot, f"{hunt.seed}/{batch}", named_passes(hunt.passes), tuple(hunt.first_passes), batch.done
+    )
+    bench = bench_for(usable_toolchain(job), context)
+    found = apart(batches.run, bench, order, hunts.seconds_for_batches(hunt))
+    context.log(f"Batch {batch}: {found.tally.attempts} attempts, with the digest {found.digest}\n")
+    with context.finishing():
+        hunts.record(hunt, batch, found, time.monotonic() - started)
+
+
+@does(job_kinds.Examine)
+def examine(job: Job, context: Context) -> None:
+    finding = Finding.objects.get(pk=job.arguments_as(job_kinds.Examine).finding)
+    hunt, started = finding.hunt, time.monotonic()
+    if hunt.seconds_left < -hunts.LATE_SECONDS:  # it waited too long for a worker
+        return
+    hunts.advance(hunt)
+    bench = bench_for(usable_toolchain(job), context)
+    context.progress(f"Confirming and explaining a finding in {finding.pass_name}")
+    seconds = min(hunt.seconds_left + _GRACE_SECONDS, _EXPLAIN_SECONDS)
+    found = apart(examining.confirm, bench, finding.suspect, seconds)
+    if isinstance(found, examining.Confirmed) and not findings.is_known(hunt, found.signs):
+        context.progress(f"Reducing a finding in {finding.pass_name}")
+        least, most = _REDUCE_SECONDS
+        seconds = min(max(least, hunt.seconds_left / 3), most, settings.REDUCE_SECONDS)
+        found = apart(examining.reduce, bench, found, seconds)
+    with context.finishing():
+        finding.hunt = hunt = hunts.locked(hunt)
+        hunt.examining_seconds += time.monotonic() - started
+        hunt.save(update_fields=["examining_seconds"])
+        if isinstance(found, examining.Confirmed):
+            group = findings.known_group(finding, found.signs) or _filed(finding, found)
+            findings.settle(finding, group, found.signs)
+        elif found or hunt.seconds_left > 0:
+            findings.dismiss(finding, found or "Explaining it takes too long.")
+        hunts.plot(hunt)
+        hunts.advance(hunt)
+
+
+def _filed(finding: Finding, found: examining.Confirmed) -> HuntGroup:
+    """Files a case, with all that is known of it, so that no job has to find that again."""
+    group = findings.file_case(finding, found.case, found.signs)
+    case, hunt = group.case, finding.hunt
+    assert case
+    [verdict] = consequences.record([Ran(case.current, found.case, found.results)], hunt.toolchain)
+    explanation = explanations.record(verdict, found.explanation)
+    if found.reduced:
+        reductions.record(explanation, **vars(found.reduced))
+    consequences.show([verdict], hunt.toolchain)
+    if hunt.user or hunt.nightly:  # then there are workers, to show which releases have the bug
+        others = Toolchain.objects.pinned().exclude(pk=hunt.toolchain_id)
+        runs.request(case, others, priority=hunts.PRIORITY)
+    return group
+
+
+def _commit_of(toolchain: Toolchain, context: Context) -> str:
+    if toolchain.is_built:
+        return history.resolve(toolchain.parsed.name, context.progress).hash
+    if toolchain.spec.startswith("path:"):
+        raise InputError(f"The commit of {toolchain.label} is not known. Give its tests as files.")
+    return history.resolve(f"llvmorg-{toolchain.version}", context.progress).hash
+
+
+def _changed_passes(nightly: Nightly, toolchain: Toolchain) -> list[str]:
+    """Lists the passes whose source changed since the night before, if both nights are builds."""
+    earlier = Nightly.objects.filter(pk__lt=nightly.pk, toolchain__in=Toolchain.objects.built())
+    before = earlier.order_by("pk").values_list("toolchain__commit__hash", flat=True).last()
+    if not (before and toolchain.is_built and toolchain.installed and mirror().find(before)):
+        return []
+    files = mirror().files_changed(toolchain.parsed.name, since=before)
+    return passes_in(files, toolchain.installed.passes)
