@@ -10,11 +10,12 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.toolchain import Source, Spec
 
 _NAMED_CASES = 8  # in one clause of the sentence
+_REPO = r"(?:https?://)?(?:www\.)?github\.com/(?P<repo>[\w.-]+/[\w.-]+)"
+_REST = r"(?:\.diff|\.patch)?(?:[/?#].*)?"
 _PULL_REQUEST = re.compile(
-    r"(?:pr:)?(?:(?:https?://)?(?:www\.)?github\.com/(?P<repo>[\w.-]+/[\w.-]+)/pull/|#)?"
-    r"(?P<number>[1-9]\d{0,8})(?:[/?#].*)?",
-    re.ASCII,
+    rf"(?:pr:)?(?:{_REPO}/pull/|#)?(?P<name>[1-9]\d{{0,8}}){_REST}", re.ASCII
 )
+_COMMIT = re.compile(rf"(?:{_REPO}/commit/)?(?P<name>[\da-f]{{7,40}}){_REST}", re.ASCII)
 
 
 class Form(StrEnum):
@@ -31,12 +32,13 @@ class ProposedChange:
 
     @classmethod
     def parse(cls, text: str, repo: str = "") -> Self:
-        """Reads a change. A pull request may be given by its address, if that is in `repo`."""
+        """Reads a change. An address on GitHub must be in `repo`. A short number is a pull request."""
         text = text.strip()
-        if found := _PULL_REQUEST.fullmatch(text):
-            if found["repo"] and found["repo"].lower() != repo.lower():
-                raise InputError(f"That pull request is in {found['repo']}, and not in {repo}.")
-            return cls(Form.PULL_REQUEST, found["number"])
+        for form, pattern in ((Form.PULL_REQUEST, _PULL_REQUEST), (Form.COMMIT, _COMMIT)):
+            if found := pattern.fullmatch(text):
+                if found["repo"] and found["repo"].lower() != repo.lower():
+                    raise InputError(f"That change is in {found['repo']}, and not in {repo}.")
+                return cls(form, found["name"])
         prefix, _, name = text.partition(":")
         if prefix in (Source.COMMIT, Source.PATH):
             return cls(Form(prefix), Spec.parse(text).name)

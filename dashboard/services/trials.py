@@ -113,13 +113,19 @@ def record(tried: TriedCase, before: Verdict, after: Verdict, effect: Effect) ->
 def conclude(trial: Trial) -> None:
     """Ends a trial, if each of its cases has an outcome."""
     # The lock lets the later of two last jobs see what the earlier one wrote.
-    if _running(trial).select_for_update(no_key=True).only("pk").first():
+    if running := _running(trial).select_for_update(no_key=True).only("notes").first():
         rows = trial.cases.order_by("revision__case").values_list("outcome", "revision__case")
         outcomes: dict[str, list[int]] = {}
         for outcome, number in rows:
             outcomes.setdefault(outcome, []).append(number)
-        if "" not in outcomes:
-            _running(trial).update(state=State.DONE, outcomes=outcomes, ended=timezone.now())
+        if "" in outcomes:
+            return
+        notes = running.notes
+        if set(outcomes) == {Outcome.UNAFFECTED}:  # or "Fixes none" would read as a refusal
+            notes = [*notes, "No case went wrong on the base, so there was nothing to fix."]
+        _running(trial).update(
+            state=State.DONE, outcomes=outcomes, notes=notes, ended=timezone.now()
+        )
 
 
 def fixing(revision: Revision) -> list[Toolchain]:

@@ -38,7 +38,7 @@ class TrialForm(forms.Form):
         required=False,
         max_length=500,
         label="A pull request, a commit or a build",
-        help_text="A pull request's number or address, commit:REV, or for an admin path:DIR.",
+        help_text="A number, a hash or an address on GitHub; commit:REV; or for an admin path:DIR.",
     )
     patch = forms.CharField(
         required=False,

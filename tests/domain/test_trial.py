@@ -98,6 +98,19 @@ def test_a_pull_request_is_named_in_any_usual_way(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "change"),
+    [
+        ("578d98ac", "commit:578d98ac"),
+        ("578980123456", "commit:578980123456"),
+        ("https://github.com/llvm/llvm-project/commit/5789801#diff-1", "commit:5789801"),
+        ("github.com/llvm/llvm-project/pull/12.diff", "pr:12"),
+    ],
+)
+def test_a_hash_or_an_address_needs_no_prefix(text, change):
+    assert str(ProposedChange.parse(text, "llvm/llvm-project")) == change
+
+
+@pytest.mark.parametrize(
     "text", ["", "pr:0", "pr:x", "patch:", "commit:--all", "debian:22", "github.com/a/b/pull/1"]
 )
 def test_what_is_no_change_is_refused(text):

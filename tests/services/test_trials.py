@@ -92,6 +92,7 @@ def test_a_commit_is_held_against_where_it_leaves_the_branch(history, case, trie
     answer = tried("commit:side", numbers=[case.pk], base=f"commit:{history.commits[1]}")
     assert answer["unaffected"] == [case.pk]
     assert "which is not the base" in answer["notes"][0]
+    assert "nothing to fix" in answer["notes"][1]
     assert "touches nothing" in tried(f"commit:{history.commits[4]}")["notes"][0]
 
 
