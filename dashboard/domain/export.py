@@ -26,7 +26,7 @@ class Export:
     needs_tolerance: bool = False  # runs that count as right print different floats
     rewrite: str = ""
     first_wrong_value: str = ""
-    witness: str = ""  # of a driven case, as a call
+    witness: str = ""  # of a driven case, unreduced: a sentence on the call that goes wrong
     culprit: str = ""  # the hash of the commit that caused it
     one_pass: OnePass | None = None
     ir_test: str = ""  # one that FileCheck has failed here and passed where the case is fixed
@@ -36,6 +36,14 @@ class Export:
         where = f", where its verdict is {self.verdict}" if self.verdict else ""
         commit = f" git version: {self.commit}" if self.commit else ""
         return f"Checked on {self.toolchain}{where}.{commit}"
+
+    @property
+    def call(self) -> list[str]:
+        """Sentences on what a driven case's program is called with."""
+        witness = self.reproducer.witness
+        if witness and not self.reproducer.is_driven:
+            return [witness, "The entry was added to make that call, and prints what it did."]
+        return [witness] * bool(witness)
 
     @property
     def clears_the_compiler(self) -> bool:

@@ -41,7 +41,8 @@ class OnePass:
     right_output: str
     ir_after: str  # empty if the pass itself crashes or hangs
     ops: int
-    witness: str = ""  # of a driven case, as a call
+    witness: str = ""  # of a driven case, as a call. The outputs then say what that does.
+    standalone: "Reproducer | None" = None  # that call, made by a `main`
 
     @property
     def stage(self) -> Stage:
@@ -56,7 +57,8 @@ class OnePass:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
-        return cls(**{**data, "wrong": _side_from_json(data["wrong"])})
+        standalone = data.get("standalone") and Reproducer.from_json(data["standalone"])
+        return cls(**{**data, "wrong": _side_from_json(data["wrong"]), "standalone": standalone})
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,20 @@ class Reproducer:
     # A person wrote it down, so its layout is not the runner's.
     right_is_quoted: bool = field(default=False, kw_only=True)
     one_pass: OnePass | None = field(default=None, kw_only=True)
+    # Of a driven case: a sentence on the call that goes wrong, and that call made by a `main`.
+    witness: str = field(default="", kw_only=True)
+    standalone: "Reproducer | None" = field(default=None, kw_only=True)
+
+    @property
+    def is_driven(self) -> bool:
+        return any(side.pipeline.runner.driven for side in self.sides)
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         sides = tuple(map(_side_from_json, data["sides"]))
         one_pass = data.get("one_pass") and OnePass.from_json(data["one_pass"])
-        return cls(**{**data, "sides": sides, "one_pass": one_pass})
+        standalone = data.get("standalone") and cls.from_json(data["standalone"])
+        return cls(**{**data, "sides": sides, "one_pass": one_pass, "standalone": standalone})
 
     def shows(self, verdict: Verdict) -> bool:
         """Says whether its own outputs show a bug of this kind, and bear out its right sides."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from dashboard.domain import result
 from dashboard.domain.comparison import same_output
+from dashboard.domain.driven_exports import as_driven, with_a_main
 from dashboard.domain.errors import InputError
 from dashboard.domain.explanation import Cause
 from dashboard.domain.export import Export
@@ -39,18 +40,21 @@ def export_of(verdict: Verdict, fixed: Toolchain | None = None) -> Export:
     blame = explanation or next((e for e in elsewhere if e.cause == Cause.PROGRAM_UB), None)
     cells = _cells(verdict)
     known = _known(explanation, elsewhere, cells)
-    right = right_output(case, results, known)
-    whole = as_reproducer(case, results, right)
+    right = None if case.is_driven else right_output(case, results, known)
+    whole = as_driven(case, results) if case.is_driven else as_reproducer(case, results, right)
     repaired = explanation.repaired_reproducer if explanation else None
     reduction = Reduction.objects.filter(explanation=explanation).first() if explanation else None
     reduced = _reduced(verdict, reduction, repaired or whole) or repaired
+    if reduced and reduced.is_driven and whole.standalone and not reduced.standalone:
+        reduced = None  # a program that runs is worth more than a smaller one that does not
+    shown = with_a_main(reduced or replace(whole, **_around_the_pass(explanation)))
     notes = [
         *_history(verdict, cells, is_reduced=bool(reduced)),
         *_caveats(verdict, right),
     ]
     return Export(
         title=verdict.revision.case.title,
-        reproducer=_spelled(toolchain, reduced or replace(whole, **_around_the_pass(explanation))),
+        reproducer=_spelled(toolchain, shown),
         toolchain=f"{_name(toolchain)} (LLVM {toolchain.version})",
         runner=PurePosixPath(toolchain.installed.tools.runner).name
         if toolchain.installed
@@ -68,6 +72,7 @@ def export_of(verdict: Verdict, fixed: Toolchain | None = None) -> Export:
         and _needs_tolerance(case.tolerance, right, results, known),
         rewrite=explanation.rewrite if explanation else "",
         first_wrong_value=explanation.first_wrong_value if explanation else "",
+        witness=whole.witness,
         culprit=_culprit(verdict, Bisection.Find.CAUSE),
         one_pass=_spelled(toolchain, reduction.reproducer).one_pass if reduction else None,
         ir_test=ir_tests.stored(explanation, fixed).values_list("text", flat=True).first() or "",
@@ -97,12 +102,17 @@ def _spelled(toolchain: Toolchain, reproducer: Reproducer) -> Reproducer:
     def spelled(side: Shown) -> Shown:
         return replace(side, pipeline=installed.spelled(side.pipeline))
 
-    alone = replace(alone, wrong=spelled(alone.wrong)) if alone else None
+    if alone:
+        standalone = alone.standalone and _spelled(toolchain, alone.standalone)
+        alone = replace(alone, wrong=spelled(alone.wrong), standalone=standalone)
     return replace(reproducer, sides=tuple(map(spelled, reproducer.sides)), one_pass=alone)
 
 
 def _name(toolchain: Toolchain) -> str:
-    return "a local build" if toolchain.spec.startswith(Source.PATH) else toolchain.spec
+    """Names a toolchain for a reader who knows nothing of this home."""
+    if toolchain.origin.startswith(Source.TRIAL):
+        return "a build with the proposed fix"
+    return "a local build" if toolchain.origin.startswith(Source.PATH) else toolchain.origin
 
 
 def _fails_only_sometimes(ran: result.Result) -> bool:
@@ -145,7 +155,9 @@ def _reduced(verdict: Verdict, reduction: Reduction | None, whole: Reproducer) -
     if reduction is None or not reduction.reproducer.shows(result.Verdict(verdict.kind)):
         return None
     reduced = reduction.reproducer
-    if reduced.right_output is not None:
+    if reduced.is_driven and not (reduced.witness or reduction.ops_after < reduction.ops_before):
+        return None
+    if reduced.right_output is not None or reduced.is_driven:
         return reduced
     if reduction.ops_after >= reduction.ops_before:
         return None

@@ -5,10 +5,14 @@ import re
 from dataclasses import asdict, replace
 from typing import Any
 
+from django.db import transaction
+
 from dashboard.domain.reproducer import OnePass, Reproducer
 from dashboard.models import Explanation, Reduction
+from dashboard.services import cases, groups, timeline
 
 
+@transaction.atomic
 def record(
     explanation: Explanation,
     reproducer: Reproducer,
@@ -17,9 +21,12 @@ def record(
     is_finished: bool,
 ) -> Reduction:
     """Stores a reduction, unless an earlier try got further."""
+    case = cases.locked(explanation.verdict.revision.case)
     earlier = Reduction.objects.filter(explanation=explanation).first()
     if earlier and (earlier.ops_after, not earlier.is_finished) < (ops_after, not is_finished):
-        return _with_one_pass(earlier, reproducer.one_pass)
+        _with_one_pass(earlier, reproducer.one_pass)
+        groups.update(case.pk)
+        return earlier
     nameless = re.sub(r"[%@][\w.$-]+", "%", reproducer.program)
     fields = {
         "structure": asdict(reproducer),
@@ -29,17 +36,21 @@ def record(
     reduction, _ = Reduction.objects.update_or_create(
         explanation=explanation, defaults={**fields, **counts}
     )
-    return _with_one_pass(reduction, earlier.reproducer.one_pass if earlier else None)
+    _with_one_pass(reduction, earlier.reproducer.one_pass if earlier else None)
+    if is_finished:  # each step on the way is recorded too, and is no news
+        where = explanation.verdict.toolchain.label
+        timeline.note(case, f"reduced it on {where}, from {ops_before} ops to {ops_after}")
+    groups.update(case.pk)
+    return reduction
 
 
-def _with_one_pass(reduction: Reduction, other: OnePass | None) -> Reduction:
+def _with_one_pass(reduction: Reduction, other: OnePass | None) -> None:
     """Gives a reduction the one-pass form of another try, if that is the smaller."""
     own = reduction.reproducer.one_pass
     if other and (own is None or other.ops < own.ops):
         reduction.reproducer = replace(reduction.reproducer, one_pass=other)
         reduction.structure = asdict(reduction.reproducer)
         reduction.save(update_fields=["structure"])
-    return reduction
 
 
 def answer(reduction: Reduction) -> dict[str, Any]:
@@ -52,12 +63,14 @@ def answer(reduction: Reduction) -> dict[str, Any]:
         "commands": [side.pipeline.command() for side in reproducer.sides],
         "ir_before": reproducer.ir_before or None,
         "finished": reduction.is_finished,
+        "witness": reproducer.witness or None,
         "one_pass": alone
         and {
             "pass": alone.name,
             "program": alone.program,
             "command": alone.command(),
             "ops": alone.ops,
+            "input": alone.witness or None,
             "ir_after": alone.ir_after or None,
             "right_output": alone.right_output,
             "wrong_output": alone.wrong.output,

@@ -42,6 +42,9 @@ def make_ir_test(
 ) -> str:
     """Returns a test that fails on the first bench and passes on the second, or says why not."""
     own = replace(case, program=alone.program, sides=(Side("", alone.wrong.pipeline),))
+    if case.is_driven:
+        inputs = (alone.witness,) * bool(alone.witness)
+        own = replace(own, inputs=inputs, only_inputs=False, as_filed="", expected="")
     buggy, fixed = (CaseLab(bench, own) for bench in benches)
     maker = _Maker(alone, buggy, fixed, plain_runs(True) if lowering_varies else 1)
     original = _Form(alone.program.encode(), alone.stage)

@@ -191,12 +191,22 @@ def without_unused_results(module: Op, entry: str) -> Op:
 
 
 def _keep_results(function: Op, kept: Sequence[int]) -> None:
-    old = function.attribute("function_type")
-    for leaving in (b.ops[-1] for b in function.blocks if b.ops[-1].name == "func.return"):
+    for leaving in _returns(function):
         leaving.operands = [leaving.operands[at] for at in kept]
+    retype(function)
+
+
+def _returns(function: Op) -> list[Op]:
+    return [block.ops[-1] for block in function.blocks if block.ops[-1].name == "func.return"]
+
+
+def retype(function: Op) -> None:
+    """Gives a function the type of what it now takes and returns."""
+    for leaving in _returns(function)[:1]:
         types = [function.blocks[0].arguments, leaving.operands]
         new = " -> ".join(f"({', '.join(value.type for value in each)})" for each in types)
-        function.head = function.head.replace(old, new)
+        old = function.attribute("function_type")
+        function.head = function.head.replace(f"function_type = {old}", f"function_type = {new}")
 
 
 def with_plain_constants(module: Op) -> Op:

@@ -1,9 +1,11 @@
 """An export as a short comment for the upstream issue."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dashboard.domain.export import Export
 from dashboard.domain.formats.inert import as_code, as_comment, fenced
+from dashboard.domain.reproducer import OnePass, Reproducer
 
 _MAX_REASONS = 3
 _MAX_REASON = 400  # characters
@@ -30,31 +32,56 @@ def _facts(export: Export) -> Iterator[str]:
         where = " (in the unreduced program)" * export.is_reduced
         yield f"**First wrong value{where}:** {as_comment(_cut(export.first_wrong_value))}"
     if export.witness:
-        yield f"**Witness:** {as_code(_cut(export.witness))}"
+        yield f"**Witness:** {_witness(export.witness)}"
     if export.culprit:
         yield f"**Introduced by:** {export.culprit}"
 
 
+def _witness(sentence: str) -> str:
+    call, closing, rest = sentence.partition(") ")
+    return f"{as_code(_cut(call + closing))} {as_comment(_cut(rest))}"
+
+
 def _reproducer(export: Export) -> str:
-    reproducer = export.reproducer
-    if alone := export.one_pass:
-        summary, program = f"Reproducer: one pass on {alone.ops} ops", alone.program
-        blocks = [fenced(alone.command("case.mlir"), "sh")]
-        if alone.witness:
-            blocks.append(f"On {as_code(alone.witness)}:")
-        blocks += ["Before the pass it gives:", _output(alone.right_output)]
-        blocks += ["After it:", _output(alone.wrong.output), as_comment(alone.wrong.remark)]
+    reproducer, alone = export.reproducer, export.one_pass
+    summary = "Reproducer"
+    if alone and alone.witness and not alone.standalone and not reproducer.is_driven:
+        alone = None  # it would not run
+    if alone:
+        summary += f": one pass on {alone.ops} op{'s' * (alone.ops != 1)}"
+        program, blocks = (alone.standalone or alone).program, list(_one_pass(export, alone))
     else:
-        summary, program, blocks = "Reproducer", reproducer.program, []
-        for side in reproducer.sides:
-            label = "Correct:" if side.is_right else "Wrong:" if export.is_wrong(side) else "Run:"
-            blocks += ["Run:" if export.clears_the_compiler else label]
-            blocks += [fenced(side.pipeline.command(runner=export.runner), "sh")]
-            blocks += [_output(side.output), as_comment(side.remark)]
+        program, blocks = reproducer.program, list(_sides(export, reproducer))
+        blocks[:0] = [_witness(reproducer.witness)] if reproducer.witness else []
     body = "\n\n".join(filter(None, ["`case.mlir`:", fenced(program, "mlir"), *blocks]))
     if len(body) > _MAX_FOLDED:
         return "The reproducer is too long for a comment."
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def _one_pass(export: Export, alone: OnePass) -> Iterator[str]:
+    yield fenced(alone.command("case.mlir"), "sh")
+    if alone.witness:
+        effects = f"{alone.right_output} before the pass, and {alone.wrong.output} after it."
+        yield _witness(f"{alone.witness} {effects}")
+        if alone.standalone:
+            yield "The entry makes that call."
+            yield from _sides(export, alone.standalone)
+        return
+    if alone.ir_after:
+        yield from ("Before the pass it gives:", _output(alone.right_output))
+        yield from ("After it:", _output(alone.wrong.output))
+    yield as_comment(alone.wrong.remark)
+
+
+def _sides(export: Export, reproducer: Reproducer) -> Iterator[str]:
+    for side in reproducer.sides:
+        is_wrong = replace(export, reproducer=reproducer).is_wrong(side)
+        label = "Correct:" if side.is_right else "Wrong:" if is_wrong else "Run:"
+        yield "Run:" if export.clears_the_compiler else label
+        yield fenced(side.pipeline.command(runner=export.runner), "sh")
+        yield _output(side.output) if side.output else ""
+        yield as_comment(side.remark)
 
 
 def _output(text: str) -> str:

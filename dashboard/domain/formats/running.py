@@ -21,6 +21,7 @@ def heading(export: Export) -> list[str]:
     name, reproducer = export.first_diverging_pass, export.reproducer
     sentences = [export.title, export.checked, *export.notes]
     sentences += [f"The output first diverges in {name}."] * bool(name)
+    sentences += export.call
     sentences += dict.fromkeys(side.remark for side in reproducer.sides if side.remark)
     sentences += export.evidence
     if export.clears_the_compiler:
@@ -31,6 +32,10 @@ def heading(export: Export) -> list[str]:
 def check_comparable(export: Export) -> None:
     """Refuses a case that a comparison of text would fail even where it is fixed."""
     sides = export.reproducer.sides
+    if export.reproducer.is_driven and (export.reproducer.witness or not sides[-1].fails):
+        raise InputError(
+            "The program has no entry, and no plain `main` was found that shows what its driver saw."
+        )
     if export.needs_tolerance:
         raise InputError(
             "The right outputs are equal only within the case's tolerance, and a test compares"
@@ -67,7 +72,8 @@ def commands(
         steps = steps or [["mlir-opt"]]
         steps.append([escape(shlex.join(exit_status.sed_arguments(pipeline.runner)))])
     arguments = exit_status.as_run(pipeline.runner).arguments({})
-    steps.append([runner, escape(shlex.join(arguments)), *libraries])
+    if not pipeline.runner.driven:  # or else a pass itself fails, and there is nothing to run
+        steps.append([runner, escape(shlex.join(arguments)), *libraries])
     steps[0].insert(1, source)
     limit = _TIME_LIMIT if export.verdict is Verdict.HANGS else ""
     return [" ".join(filter(None, [limit, *step])) for step in steps]

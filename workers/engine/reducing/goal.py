@@ -1,6 +1,6 @@
 """What a smaller program must still do to count as the same bug."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
@@ -22,6 +22,7 @@ from workers.engine.explaining.lab import (
     steady_output,
 )
 from workers.engine.reducing.screen import Screen, fitted
+from workers.engine.reducing.search import Judge, Search
 from workers.mlir.ir import Op, Value
 from workers.mlir.shrinking import Words
 from workers.mlir.soundness import traces
@@ -78,6 +79,12 @@ class ReductionGoal:
         if self.position is None or self.cause is not Cause.COMPILER_BUG:
             return None
         return fitted(Screen(self.lab, self.wrong.prefix(self.position + 1)), module)
+
+    def is_likely(self, module: Op) -> bool:
+        return bool(self.met_by(str(module).encode()))
+
+    def search(self, judge: Judge, start: Op, report: Callable[[int], None]) -> Search:
+        return Search(self.lab, judge, start, self.entry, report)
 
     def values(self, module: Op) -> Words:
         """Gives what the values are in a real run."""
@@ -202,6 +209,9 @@ def goal_for(
     cause: Cause,
 ) -> ReductionGoal:
     lab, pipeline = CaseLab(bench, case), case.pipelines[side]
+    if case.is_driven:  # whose inputs are all defined, and each held to its own right value
+        sound = soundness.Soundness()
+        return ReductionGoal(lab, pipeline, None, position, results[side], cause, sound)
     wrong = steady_output(results[side], case.tolerance)
     others = (
         other

@@ -44,8 +44,12 @@ def is_right_after(lab: CaseLab, alone: OnePass, program: bytes, after: bytes) -
 
     Neither the reference nor a real run may object, and one of them must approve.
     """
+    if lab.case.is_driven:  # its driver calls the function as this form spells it
+        lab = CaseLab(lab.bench, replace(lab.case, program=readable(program)))
     runner, tolerance = alone.wrong.pipeline.runner, lab.case.tolerance
     source, meaning = (lab.evaluate(ir, runner).evaluation for ir in (program, after))
+    if lab.case.is_driven and source.output is None:
+        return None
     right = Evaluation(Outcome.DEFINED, alone.right_output.encode())
     right = right if source.output is None else source
     answers = [False if meaning.outcome is Outcome.UNDEFINED else None]
@@ -90,19 +94,25 @@ def _confirm(goal: ReductionGoal, keep: Callable[[OnePass], object], module: Op)
     right, result = goal.runs(source, goal.wrong)
     if right is None or result is None:
         return False
-    stage = next(stage for stage in goal.wrong.prefix(1).stages if stage.passes)
-    after = lab.lower(source, [stage])
-    if not after.failure:
-        stage = next(s for s in _spellings(stage) if lab.lower(source, [s]).ir == after.ir)
+    stage, after = simplest_stage(lab, source, goal.wrong)
     found = OnePass(
         readable(source).rstrip() + "\n",
         shown(Pipeline((stage,), goal.wrong.runner), result, False),
         readable(right.data),
-        "" if after.failure else readable(after.ir),
+        after,
         op_count(module),
     )
     keep(found)
     return True
+
+
+def simplest_stage(lab: CaseLab, source: bytes, pipeline: Pipeline) -> tuple[Stage, str]:
+    """Returns a pipeline's first pass as simply as it can be written, and the IR after it."""
+    stage = next(stage for stage in pipeline.prefix(1).stages if stage.passes)
+    if (after := lab.lower(source, [stage])).failure:
+        return stage, ""
+    same = (each for each in _spellings(stage) if lab.lower(source, [each]).ir == after.ir)
+    return next(same), readable(after.ir)
 
 
 def _spellings(stage: Stage) -> Iterator[Stage]:

@@ -11,6 +11,7 @@ from dashboard.domain.progress import Progress
 from dashboard.domain.reproducer import OnePass, Reproducer, shown
 from dashboard.domain.result import Result
 from workers.engine import stopping
+from workers.engine.reducing.driven import Keeper, reduce_driven
 from workers.engine.reducing.goal import ReductionGoal
 from workers.engine.reducing.one_pass import reduce_to_one_pass
 from workers.engine.reducing.pipelines import smaller_pipelines
@@ -60,6 +61,11 @@ class _Reduction:
 
     def run(self) -> None:
         goal, whole = self.goal, self.best
+        if goal.lab.case.is_driven:
+            keeper = Keeper(self._keep_program, self._keep_one_pass, self._reporter)
+            is_finished = reduce_driven(goal, whole, self.seconds, keeper)
+            self.kept = replace(self.kept, is_finished=is_finished)
+            return
         if not goal.met_by(goal.lab.case.program.encode()):
             # Only a stated output shows that it is wrong, and a smaller program would print another.
             self._confirm(whole)
@@ -96,6 +102,10 @@ class _Reduction:
     def _reporter(self, what: str) -> Callable[[int], None]:
         return lambda ops: self._report(f"{what}: {ops} ops are left")
 
+    def _keep_program(self, reproducer: Reproducer, ops: int) -> None:
+        self.kept = Reduced(reproducer, self.kept.ops_before, ops)
+        self.keep(self.kept)
+
     def _keep_one_pass(self, found: OnePass) -> None:
         self.kept = replace(self.kept, reproducer=replace(self.kept.reproducer, one_pass=found))
         self.keep(self.kept)
@@ -120,6 +130,6 @@ class _Reduction:
             readable(output.data) if output and irs else None,
             *("" if lowering.failure else readable(lowering.ir) for lowering in irs),
         )
-        self.best, self.kept = module, Reduced(reproducer, self.kept.ops_before, op_count(module))
-        self.keep(self.kept)
+        self.best = module
+        self._keep_program(reproducer, op_count(module))
         return True

@@ -37,6 +37,7 @@ class Search:
     ) -> None:
         self.lab, self.judge, self.entry, self.report = lab, judge, entry, report
         self.steps = [start]
+        self.moves: Sequence[shrinking.Move] = shrinking.MOVES
         self._failed: set[str] = set()
         self._may_tidy = True
         self._words: tuple[Op, shrinking.Words] | None = None
@@ -60,7 +61,7 @@ class Search:
     def _settle(self, after_round: Callable[[], object] = lambda: None) -> None:
         before = None
         while before != (before := str(self.best)):
-            for move in shrinking.MOVES:
+            for move in self.moves:
                 self._sweep(move)
             self._try([self._tidied(shrinking.without_unused_arguments(self.best))])
             self._try([self._tidied(shrinking.without_unused_results(self.best, self.entry))])

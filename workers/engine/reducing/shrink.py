@@ -5,22 +5,40 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Protocol
 
 from workers.engine import stopping
+from workers.engine.explaining.lab import CaseLab
 from workers.engine.parallel import CORES, each
-from workers.engine.reducing.goal import ReductionGoal
-from workers.engine.reducing.screen import Screen
-from workers.engine.reducing.search import Search
+from workers.engine.reducing.search import Judge, Search
 from workers.mlir.ir import Op
 from workers.mlir.shrinking import Words
 
 _SHARE_FOR_SCREENING = 0.7  # of the time. The rest is to confirm what it found.
 
 
+class Goal(Protocol):
+    @property
+    def lab(self) -> CaseLab: ...
+
+    def met_by(self, program: bytes) -> Op | None:
+        """Returns the program's module, if the real tools show the bug."""
+
+    def is_likely(self, module: Op) -> bool:
+        """Asks of a screened program what confirming it does not."""
+
+    def screen(self, module: Op) -> Judge | None:
+        """Returns a cheaper judge, if the reference sees this program's bug."""
+
+    def values(self, module: Op) -> Words: ...
+
+    def search(self, judge: Judge, start: Op, report: Callable[[int], None]) -> Search: ...
+
+
 @dataclass(frozen=True)
 class _RealTools:
-    goal: ReductionGoal
-    screen: Screen | None
+    goal: Goal
+    screen: Judge | None
 
     @property
     def width(self) -> int:
@@ -38,7 +56,7 @@ class _RealTools:
 
 
 def shrink(
-    goal: ReductionGoal,
+    goal: Goal,
     start: Op,
     deadline: float,
     report: Callable[[int], None],
@@ -53,15 +71,13 @@ def shrink(
     with suppress(stopping.OutOfTimeError), stopping.at(deadline):
         screen = goal.screen(start)
     if screen:
-        search = Search(goal.lab, screen, start, goal.entry, report)
+        search = goal.search(screen, start, report)
         now = time.monotonic()
         is_finished = _runs(search.run, now + (deadline - now) * _SHARE_FOR_SCREENING)
-        start = _last_that(
-            lambda step: bool(goal.met_by(str(step).encode())) and confirm(step), search.steps
-        )
+        start = _last_that(lambda step: goal.is_likely(step) and confirm(step), search.steps)
         if is_finished and start is search.best:
             return True
-    search = Search(goal.lab, _RealTools(goal, screen), start, goal.entry, report)
+    search = goal.search(_RealTools(goal, screen), start, report)
     is_finished = _runs(lambda: search.run(lambda: confirm(search.best)), deadline)
     return _last_that(confirm, search.steps) is search.best and is_finished
 

@@ -13,6 +13,7 @@ class Command(on_one_cell.Command):
         reduction = reduce_verdict(explanations.misbehaving(verdict), bench, self.terminal)
         reproducer = reduction.reproducer
         lines = [f"// {reduction.ops_after} ops, from {reduction.ops_before}", reproducer.program]
+        lines += [f"// {reproducer.witness}"] * bool(reproducer.witness)
         if alone := reproducer.one_pass:
             lines.append(f"// One pass shows it: {alone.command()}")
             if alone.program != reproducer.program:

@@ -1,7 +1,8 @@
 """What each value of a program was when it was last computed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -14,30 +15,35 @@ from workers.mlir.reference.types import Shaped, parse_type
 from workers.mlir.reference.values import Value
 
 
-class _Remembering(Machine):
+class Remembering(Machine):
     """Keeps what each frame holds when its function returns. Names are unique in a module."""
 
-    def __init__(self, module: Op, steps: int, check: Callable[[], None]) -> None:
-        super().__init__(module, steps, check)
-        self.seen: dict[str, Value] = {}
+    @cached_property
+    def seen(self) -> dict[str, Value]:
+        return {}
 
     @contextmanager
     def stack_scope(self, owner: Op) -> Iterator[None]:
         with super().stack_scope(owner):
             yield
         if owner.symbol:
-            self.seen |= self.frame
+            self.seen.update(self.frame)
 
 
 def last_words(
     module: Op, entry: str, steps: int, check: Callable[[], None]
 ) -> dict[str, list[int]]:
     """Runs a program, and gives each result's elements by its name. A float is given as its bits."""
-    machine, words = _Remembering(module, steps, check), {}
+    machine = Remembering(module, steps, check)
     with suppress(StopError):
         run(machine, entry, [])
+    return words_of(module, machine.seen)
+
+
+def words_of(module: Op, values: Mapping[str, Value]) -> dict[str, list[int]]:
+    words = {}
     for value in (value for op in module.inside() for value in op.results):
-        seen = machine.seen.get(value.name)
+        seen = values.get(value.name)
         if isinstance(seen, int | float | np.ndarray):
             of = parse_type(value.type)
             element = of.element if isinstance(of, Shaped) else of
