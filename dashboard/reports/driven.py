@@ -145,7 +145,9 @@ def _shown(episode: Episode, runs: Sequence[Run]) -> dict[Pipeline, str]:
         pipeline = unsplit((before or runs)[-1].pipeline)
         named = named_passes.named_by(each)
         is_output = each.dump.is_after if each.dump else each.is_called_output
-        is_output |= not each.dump and not each.is_called_input and each.follows_command
+        is_the_only_print = before and len(later) == 1 and outline.looks_printed(each.text)
+        if not each.dump and not each.is_called_input:
+            is_output |= bool(each.follows_command or is_the_only_print)
         if is_output and each.is_whole and (not named or pipeline.passes[-1].name in named):
             candidates.setdefault(pipeline, []).append(each)
     return {

@@ -58,7 +58,8 @@ def _sources(shown: Sequence[Listing], flow: Flow) -> list[Listing]:
     whole = [each for each in whole if each.functions & entries] or whole
     if not whole:
         return []
-    read = {run.source for run in (*flow.runs, *flow.unrun)}
+    commands = sorted([*flow.runs, *flow.unrun], key=lambda run: run.position)
+    read = {run.source for run in commands}
     first = whole[0]
     if first.is_called_output or first.is_wished_for:
         alike = (each for each in whole if each.functions & first.functions)
@@ -66,24 +67,39 @@ def _sources(shown: Sequence[Listing], flow: Flow) -> list[Listing]:
         first = next(inputs, first)
     sources = [first]
     for each in whole:
-        if each.position > first.position and _is_new(each, sources, read, bool(flow.runs)):
+        if each.position > first.position and _is_new(each, sources, commands):
             sources.append(each)
     return sources
 
 
-def _is_new(listing: Listing, sources: Sequence[Listing], read: set[str], runs: bool) -> bool:
+def _is_new(listing: Listing, sources: Sequence[Listing], commands: Sequence[Run]) -> bool:
+    read = {run.source for run in commands}
+    runs = not all(run.pipeline.runner.driven for run in commands)
     if listing.dump or any(listing.text.split() == each.text.split() for each in sources):
         return False
     if listing.is_lit_test or (listing.files & read) - {f for s in sources for f in s.files}:
         return True
-    if listing.is_called_another:
+    is_alike = any(listing.functions & each.functions for each in sources)
+    # "It also drops the store:" leads up to what became of the same function.
+    if listing.is_called_another and (
+        runs or not is_alike or not outline.looks_printed(listing.text)
+    ):
         return True
     if listing.is_called_output or listing.is_wished_for or listing.files - read:
         return False
     if listing.is_called_input or listing.files:
         # "Before the pass", of a program that was lowered up to there, is one more dump.
         return not (runs and outline.looks_printed(listing.text) and not listing.files)
-    return not any(listing.functions & each.functions for each in sources)
+    return not is_alike or _is_read_next(listing, commands)
+
+
+def _is_read_next(listing: Listing, commands: Sequence[Run]) -> bool:
+    """Says whether the commands under a listing turn to a file that those above did not read."""
+    above = {run.source for run in commands if run.position < listing.position}
+    below = next((run for run in commands if run.position > listing.position), None)
+    if not (above and below and below.source) or outline.looks_printed(listing.text):
+        return False
+    return below.source not in above and below.position <= listing.position + 2
 
 
 def _owner(run: Run, found: Sequence[Episode], commands: Sequence[Run]) -> int:

@@ -49,7 +49,7 @@ _MLIR_TOOL = re.compile(
 )
 _OTHER_TOOL = re.compile(
     r"(?:\S*/)?(?:cat|cd|cp|mv|rm|set|sed|awk|perl|diff|echo|printf|export|env|time|timeout|git"
-    r"|valgrind|clang[\w+-]*|gcc|llc|lli|opt|python3?|FileCheck|tee|source|bash|sh)\s+\S"
+    r"|valgrind|clang[\w+-]*|gcc|llc|lli(?:-\d+)?|opt|python3?|FileCheck|tee|source|bash|sh)\s+\S"
     r"|\"?\$[{\w]|[.~]?/\S"
 )
 _SHELL_SIGNS = re.compile(r"\s--?[A-Za-z]|\s[|<>]|\\$|^\S+\s+\S+\.mlir$|^(?:echo|printf) +['\"]")

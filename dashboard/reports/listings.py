@@ -21,10 +21,11 @@ _INPUT = wording.words(
 _OUTPUT = wording.words(
     r"after|afterwards|outputs?|results?|resulting|produce[sd]?|gives?|becomes?|get|got|yields?"
     r"|emit(?:s|ted)?|generate[sd]?|prints?|dump|actual|into|lowered|transformed|fused|optimi[sz]ed"
-    r"|(?:fold|lower|rewrit|canonicaliz|simplifi|convert|bufferiz)\w* to"
+    r"|(?:fold|lower|rewrit|canonicaliz|simplifi|convert|bufferiz)\w*(?: by)? +to"
 )
 _ANOTHER = wording.words(
-    r"another|second|third|other|similar(?:ly)?|likewise|also|too|variant"
+    r"another|similar(?:ly)?|likewise|also|too|variant"
+    r"|(?:second|third|other)(?: \w+)? (?:one|bug|case|example|function|program|issue|problem|repro\w*)"
     r"|(?:bug|case|example|program|issue|problem|reproducer) #?(?:\d|two|B)"
 )
 _WISHED = wording.words(
@@ -105,7 +106,8 @@ def listings(segments: Sequence[Segment]) -> list[Listing]:
 def _listing(segments: Sequence[Segment], at: int) -> Listing:
     before = segments[at - 1] if at else Segment(Part.PROSE, "")
     is_title = at == 1 and before.text.startswith("# ")
-    words = before.text[-2000:] if before.part is Part.PROSE and not is_title else ""
+    lead = _lead(segments, at)
+    words = "" if is_title else "".join(s.text[-2000:] for s in lead if s.part is Part.PROSE)
     header = _DUMP_HEADER.match(words)
     dump = Dump(header[1] == "After", header[2]) if header else None
     label = "" if dump else "".join(wording.sentences(words)[-1:])
@@ -113,9 +115,19 @@ def _listing(segments: Sequence[Segment], at: int) -> Listing:
         return Listing(at, segments[at].text, f"input {before.text[-200:]}", False, None)
     if at > 1 and segments[at - 2].part is Part.PROSE and segments[at - 2].text.startswith("##"):
         label = f"{segments[at - 2].text[:200]} {label}"
-    # "`mlir-opt --cse` produces:" has a few words in between.
-    near = [before, *(segments[at - 2 : at - 1] if at > 1 and before.inline else ())]
+    near = [*lead, *(segments[at - 2 : at - 1] if at > 1 and before.inline else ())]
     return Listing(at, segments[at].text, label, any(s.part is Part.COMMANDS for s in near), dump)
+
+
+def _lead(segments: Sequence[Segment], at: int) -> Sequence[Segment]:
+    """Returns what comes before a listing, with the whole of "After `mlir-opt --cse` we get:"."""
+    start = at - 1
+    goes_on = at > 1 and segments[start].part is Part.PROSE and segments[start].text[:1] in " ,:)"
+    command = start - 1 if goes_on else start
+    if command >= 0 and segments[command].part is Part.COMMANDS and segments[command].inline:
+        is_mid_sentence = command and segments[command - 1].text.endswith((" ", "("))
+        start = command - 1 if is_mid_sentence else command
+    return segments[max(start, 0) : at]
 
 
 def cut_apart(segments: Sequence[Segment]) -> Iterator[Segment]:

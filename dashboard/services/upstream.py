@@ -39,10 +39,9 @@ def _import(query: str, progress: Progress) -> int:
         ) or Report.objects.filter(source=issue.url, case__isnull=False).exists():
             continue
         with suppress(InputError):  # most issues hold no program
-            report, reading = reports.receive_issue(issue)
-            count += reports.save(
-                report, replace(reading, problems=(*reading.problems, UNCHECKED))
-            )[1]
+            for report, reading in reports.receive_opening(issue):
+                draft = replace(reading, problems=(*reading.problems, UNCHECKED))
+                count += reports.save(report, draft)[1]
     return count
 
 
