@@ -7,7 +7,7 @@ from tests.support import main
 OPS = ["addi", "xori", "subi", "muli", "ori"]
 
 
-def buried(ops=110, seed=0):
+def buried_function(ops=110, seed=0):
     """Canonicalization folds a round trip through i8 away, which is wrong above 255."""
     chance, lines, values = random.Random(seed), [], ["%a", "%b"]
     for number in range(ops // 3):
@@ -28,11 +28,15 @@ def buried(ops=110, seed=0):
         ]
         values.append(f"%x{number}")
     body = "\n".join(lines)
+    return f"func.func @mix(%a: i64, %b: i64, %n: index) -> i64 {{\n{body}\nreturn {values[-1]} : i64\n}}"
+
+
+def buried(ops=110, seed=0):
     return main(
         """%a = arith.constant 1234 : i64
 %b = arith.constant 77 : i64
 %n = arith.constant 1001 : index
 %r = func.call @mix(%a, %b, %n) : (i64, i64, index) -> i64
 vector.print %r : i64""",
-        f"func.func @mix(%a: i64, %b: i64, %n: index) -> i64 {{\n{body}\nreturn {values[-1]} : i64\n}}",
+        buried_function(ops, seed),
     )
