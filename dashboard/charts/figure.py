@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 from dashboard.appearance import INK
 
 ROW_HEIGHT = 28
+PHONE_WIDTH = 54  # characters of a row's name, over two lines
 MAX_GLYPHS = 300  # each costs the browser most of a millisecond
 
 
@@ -84,6 +85,7 @@ def matrix(
     columns: Sequence[str],
     squares: Sequence[Sequence[Square | None]],
     name_width: int = 44,
+    rows_on_a_phone: Sequence[str] = (),
 ) -> Chart:
     colours = list(dict.fromkeys(s.colour for row in squares for s in row if s)) or ["grey"]
 
@@ -133,11 +135,41 @@ def matrix(
     if len(rows) * len(columns) > MAX_GLYPHS:
         del figure["data"][0]["texttemplate"]
         figure["data"].append(_fewer_glyphs(squares))
+    if rows_on_a_phone:
+        figure["phone"] = _on_a_phone(figure["layout"], rows_on_a_phone, headings)
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
     narrowest = 24 if is_slanted else 88
     return Chart(
         description, figure, height, margin + narrowest * len(columns), margin + 120 * len(columns)
     )
+
+
+def _on_a_phone(
+    layout: dict[str, Any], rows: Sequence[str], headings: Sequence[str]
+) -> dict[str, Any]:
+    """Gives a layout in which the names leave room for the squares. See charts.js."""
+    lines = [_in_two_lines(name) for name in rows]
+    names = ["<br>".join(label(line, PHONE_WIDTH) for line in each) for each in lines]
+    font = {"tickfont": {"size": 10}}
+    return {
+        "layout": {
+            "height": (ROW_HEIGHT + 4) * len(rows) + 24 + 6 * max(map(len, headings)),
+            "margin": {"l": 0, "r": 0, "t": 8, "b": 8},
+            "xaxis": layout["xaxis"] | font | {"tickangle": -90},
+            "yaxis": layout["yaxis"] | font | {"ticktext": names},
+        },
+        "min_width": 6 * max(len(line) for each in lines for line in each) + 26 * len(headings),
+    }
+
+
+def _in_two_lines(name: str) -> list[str]:
+    """Breaks a long name near its middle, after a space or a hyphen if there is one."""
+    middle = len(name) // 2
+    if len(name) <= PHONE_WIDTH // 2:
+        return [name]
+    breaks = (at for at in range(middle - 6, middle + 7) if name[at - 1] in " -")
+    at = min(breaks, key=lambda at: abs(at - middle), default=middle)
+    return [name[:at].rstrip(), name[at:]]
 
 
 def _fewer_glyphs(squares: Sequence[Sequence[Square | None]]) -> dict[str, Any]:

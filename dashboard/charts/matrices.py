@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from django.urls import reverse
 
 from dashboard import appearance
-from dashboard.charts.figure import Chart, Square, hover, label, matrix
+from dashboard.charts.figure import PHONE_WIDTH, Chart, Square, hover, label, matrix
 from dashboard.domain import result, titles
 from dashboard.domain.case import CaseData
 from dashboard.domain.comparison import differing_elements, elements
@@ -74,13 +74,14 @@ def cases_by_toolchains(
             squares.append(Square(colour, glyph, f"{name}: {said}", address))
         return squares
 
-    width = 64 if len(toolchains) < 12 else 52
+    width = max(52, min(100, 170 - 14 * len(toolchains)))  # what the columns leave of a wide page
     return matrix(
         "Each case's verdict on each toolchain. The Cases page has the same as a table.",
         _row_names(cases, with_passes, group_sizes or {}, width),
         [toolchain.label for toolchain in toolchains],
         [row(case) for case in cases],
         name_width=2 * width,  # they are short already, but for a pass's long name
+        rows_on_a_phone=_row_names(cases, False, group_sizes or {}, PHONE_WIDTH),
     )
 
 

@@ -53,4 +53,5 @@ def passes_by_toolchains(
         list(cases),
         [toolchain.label for toolchain in toolchains],
         [[square(name, toolchain) for toolchain in toolchains] for name in cases],
+        rows_on_a_phone=list(cases),
     )

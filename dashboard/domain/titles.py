@@ -8,6 +8,7 @@ _CODE = re.compile(r"(?<!`)(`++)(.+?)(?<!`)\1(?!`)")
 _TAGS = re.compile(r"(?:\s*\[[^\]]*\])++[\s:]*")
 _NAME = re.compile(r"^\W*-\w|\w[-._]\w")  # of a pass, an option or an op
 _SHORTEST_OPENING = 3  # words. Fewer are shared by chance.
+_BOILERPLATE = 6  # words. An opening as long as this goes even where there is room for it.
 
 
 def pieces(title: str) -> list[tuple[str, bool]]:
@@ -23,7 +24,8 @@ def plain(title: str) -> str:
 def short_forms(titles: Sequence[str], width: int) -> list[str]:
     """Shortens titles to a width, at the cost of what they share before what tells them apart."""
     worded = [tuple(_untagged(plain(title)).split()) for title in titles]
-    short = {words: _shortened(words, set(worded), width) for words in set(worded)}
+    among = set(worded)
+    short = {words: _shortened(words, among, width) for words in among}
     return [short[words] for words in worded]
 
 
@@ -32,7 +34,14 @@ def cut(text: str, width: int) -> str:
     if len(text) <= width:
         return text
     head = width * 2 // 5
-    return f"{text[:head].rstrip()}…{text[head + 1 - width :].lstrip()}"
+    start = text[:head]
+    if text[head] != " ":
+        start = start.rpartition(" ")[0] or start
+    # The end takes the room that the start gave up, and begins at a word if that loses little.
+    end = text[len(start) + 1 - width :]
+    if text[len(start) - width] != " " and " " in end[: len(end) // 2]:
+        end = end.partition(" ")[2]
+    return f"{start.rstrip()}…{end.lstrip()}"
 
 
 def _untagged(title: str) -> str:
@@ -43,7 +52,7 @@ def _untagged(title: str) -> str:
 def _shortened(words: tuple[str, ...], among: set[tuple[str, ...]], width: int) -> str:
     shared = max((_shared(words, other) for other in among - {words}), default=0)
     shared = min(shared, len(words) - 1)
-    if shared < _SHORTEST_OPENING or len(" ".join(words)) <= width:
+    if shared < (_BOILERPLATE if len(" ".join(words)) <= width else _SHORTEST_OPENING):
         return cut(" ".join(words), width)
     # A name in the shared opening is kept while there is room for it.
     start = next((at for at in range(shared) if _NAME.search(words[at])), shared)

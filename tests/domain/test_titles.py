@@ -28,7 +28,12 @@ def test_a_long_title_loses_the_opening_that_it_shares():
 
 
 def test_a_long_title_with_no_neighbour_keeps_its_end():
-    assert short_forms([OPENING + "`-sccp`"], 30) == ["Inconsistent…rogram with -sccp"]
+    assert short_forms([OPENING + "`-sccp`"], 30) == ["Inconsistent…with -sccp"]
+
+
+def test_with_room_to_spare_only_a_long_shared_opening_goes():
+    titles = [f"{OPENING}`-cse`", f"{OPENING}`-sccp`", "Fusion lets a store by", "Fusion lets a read by"]
+    assert short_forms(titles, 100) == ["…-cse", "…-sccp", *titles[2:]]
 
 
 @given(st.lists(st.text("ab -`[]", max_size=60), max_size=5))
