@@ -8,6 +8,7 @@ import email
 import email.policy
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dashboard.domain.errors import InputError
@@ -22,7 +23,7 @@ _FIRST_FILE = re.compile(rb"^([ \t>]{0,40})(?:diff --git |--- \S.*\n\1\+\+\+ \S)
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _FILE = re.compile(rb'(?:---|\+\+\+) "?([^\t"]+)')
 _AFTER_A_PATCH = re.compile(rb"--- |---?\s*$|--[-=\w]{8}")  # a file, a signature, a MIME boundary
-_SUBJECT = re.compile(rb"^Subject: *(?:\[[^\]\n]*\] *)?(.*(?:\n[ \t].*)*)", re.M)
+_SUBJECT = re.compile(rb"^Subject: *(.*(?:\n[ \t].*)*)", re.M)
 _TOP_FOLDERS = ("llvm/", "mlir/", "cmake/", "third-party/", "libc/")
 
 
@@ -53,7 +54,11 @@ class Patch:
     def title(self) -> str:
         """The subject of its first mail, if it is one."""
         found = _SUBJECT.search(self.data)
-        return readable(b" ".join(found[1].split()))[:300] if found else ""
+        subject = " ".join(readable(found[1][:4000]).split()) if found else ""
+        with suppress(UnicodeError):  # git encodes a subject that is not ASCII
+            subject = str(email.policy.default.header_factory("Subject", subject))
+        subject = re.sub(r"^\[[^\]]*\bPATCH\b[^\]]*\]", "", subject)
+        return readable(" ".join(subject.split()).encode(errors="replace"))[:300]
 
 
 def read_patch(saved: bytes) -> Patch:

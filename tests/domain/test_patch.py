@@ -113,3 +113,21 @@ def test_anything_is_read_or_refused(lines):
         return
     assert patch.data.endswith(b"\n")
     assert "\0" not in "".join([patch.title, *patch.files])
+
+
+@pytest.mark.parametrize(
+    ("subject", "title"),
+    [
+        (
+            "[PATCH 1/2] =?UTF-8?q?[mlir]=20na=C3=AFve=20sh?=\n =?UTF-8?q?ift?=",
+            "[mlir] naïve shift",
+        ),
+        ("=?UTF-8?q?[PATCH]_a=00=0Ab?=", "a\\x00 b"),
+        ("=?nothing?q?a?= =?", "a =?"),
+        ("=?utf-7?q?+2AA-?=", "=?utf-7?q?+2AA-?="),  # half a character
+        ("[RFC PATCH v2] Count", "Count"),
+        ("[mlir] Count", "[mlir] Count"),
+    ],
+)
+def test_a_subject_is_decoded(subject, title):
+    assert read_patch(mail(DIFF, subject).encode()).title == title

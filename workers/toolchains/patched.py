@@ -96,7 +96,8 @@ class PatchedBuild:
                 _head("\n".join([file, *hunks[:1]])),
             )
         first = said.strip().partition("\n")[0].removeprefix("error: ")
-        raise BrokenBuildError(f"{where}: {first[:300]}", _head(said))
+        advice = ". Paths must start at the top of llvm-project." * ("No such file" in first)
+        raise BrokenBuildError(f"{where}: {first[:300]}{advice}", _head(said))
 
     def _copy(self, folders: list[Path], copy: Path) -> None:
         transcript = Transcript("Copying the base's tree", copy, self.progress, self.log)
