@@ -35,7 +35,7 @@
 
   async function draw(element) {
     const holder = element.querySelector("script");
-    if (!holder) return;
+    if (!holder || element.closest("details:not([open])")) return; // a folded one has no width yet
     element.figure = holder.textContent; // live.js leaves a chart alone while this stays the same
     const figure = JSON.parse(element.figure);
     holder.remove();
@@ -60,6 +60,7 @@
   drawAll();
   document.addEventListener("htmx:afterSwap", drawAll);
   document.addEventListener("live:redrawn", drawAll);
+  document.addEventListener("toggle", drawAll, true);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
     document.querySelectorAll(".chart.drawn").forEach((element) => window.Plotly.relayout(element, colours()));
   });

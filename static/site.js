@@ -48,3 +48,17 @@ document.addEventListener("click", async (event) => {
   document.addEventListener("htmx:afterSwap", localise);
   document.addEventListener("live:redrawn", localise);
 })();
+
+// A link to a part of the page unfolds it.
+(() => {
+  function unfold(hash) {
+    const part = hash && document.getElementById(hash.slice(1));
+    const fold = part?.closest?.("details:not([open])");
+    if (!fold) return;
+    fold.open = true;
+    part.scrollIntoView();
+  }
+
+  unfold(location.hash);
+  document.addEventListener("click", ({ target }) => unfold(target.closest("a[href^='#']")?.hash));
+})();

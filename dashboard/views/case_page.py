@@ -1,7 +1,6 @@
 """One case."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Q
@@ -9,86 +8,75 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.charts import matrices
-from dashboard.domain import result, script
-from dashboard.domain.assessment import Dispute
+from dashboard.domain import script
 from dashboard.domain.case import CaseData, Side
 from dashboard.domain.difference import differing_positions
 from dashboard.domain.pipeline import Pass, Pipeline
-from dashboard.domain.summary import Standing, summarise
 from dashboard.models import (
-    Bisection,
     Case,
-    Cell,
     Evaluation,
-    Explanation,
     Job,
     Output,
     Toolchain,
     Verdict,
-    job_kinds,
 )
 from dashboard.services import assessments, cases, headlines, runs, timeline, toolchains
-from dashboard.views import diff, evaluations, explanations, outputs, triage, trials
+from dashboard.views import (
+    case_answer,
+    case_tabs,
+    diff,
+    evaluations,
+    explanations,
+    outputs,
+    triage,
+    trials,
+)
+from dashboard.views.case_tabs import MAX_TOOLCHAINS, Tab
 from dashboard.views.common import Live, action, back, number_in, plain_text, unchanged, user_of
-
-MAX_TOOLCHAINS = 12
-MAX_BESIDE = 4
-
-
-@dataclass(frozen=True)
-class Tab:
-    toolchain: Toolchain
-    cell: Cell | None
-    job: Job | None  # one that is active, or that failed since the cell was filled
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
-    batches = Evaluation.objects.filter(revision__case=pk).values("job")
-    live = Live(request, Job.objects.filter(Q(case=pk) | Q(pk__in=batches)))
+    evaluating = Evaluation.objects.filter(revision__case=pk).values("job")
+    batches = case_tabs.batches_with(pk)
+    live = Live(request, Job.objects.filter(Q(case=pk) | Q(pk__in=evaluating) | Q(pk__in=batches)))
     if live.is_unchanged:
         return unchanged()
     seen = timeline.newest()
     case = get_object_or_404(
         Case.objects.select_related("revision", "explanation__verdict", "assignee"), pk=pk
     )
-    tabs = _tabs(case)
+    tabs = case_tabs.tabs_of(case)
     speaking = headlines.speaking(tab.toolchain for tab in tabs)
-    chosen = _chosen(tabs, request.GET.get("toolchain", ""), case.explanation, speaking)
-    shown = _thinned(tabs, chosen)
-    verdicts = Verdict.objects.filter(pk__in=[tab.cell.verdict_id for tab in shown if tab.cell])
-    by_toolchain = {v.toolchain_id: v for v in verdicts.prefetch_related("results__outputs")}
-    for verdict in by_toolchain.values():
-        verdict.revision = case.current
-    pairs = [(tab.toolchain, by_toolchain[tab.toolchain.pk]) for tab in shown if tab.cell]
-    for toolchain_shown, verdict in pairs:
-        verdict.toolchain = toolchain_shown
-    verdict_shown = by_toolchain.get(chosen.toolchain.pk) if chosen else None
+    chosen, leading = (
+        case_tabs.choose(tabs, spec, case.explanation, speaking)
+        for spec in (request.GET.get("toolchain", ""), "")
+    )
+    shown = case_tabs.thinned(tabs, chosen, leading)
+    verdicts = _verdicts(case, shown)
+    verdict, telling = (verdicts.get(tab.toolchain) if tab else None for tab in (chosen, leading))
     toolchain = chosen.toolchain if chosen else None
-    assessor = assessments.Assessor(case.current, list(by_toolchain.values()))
-    disputes = assessor.disputes()
-    standings = _standings([tab for tab in tabs if tab.toolchain in speaking], disputes)
-    beside = _standings([tab for tab in tabs if tab.toolchain not in speaking], disputes)
+    assessor = assessments.Assessor(case.current, list(verdicts.values()))
+    answer = case_answer.panel(case, tabs, speaking, assessor.disputes(), telling)
+    pairs = list(verdicts.items())
     context = {
         "case": case,
         "seen": seen,
         "live": live,
-        "answer": summarise(standings),
-        "answer_beside": " ".join(summarise([standing]) for standing in beside[-MAX_BESIDE:]),
         "tabs": shown,
         "hidden_tabs": len(tabs) - len(shown),
         "chosen": chosen,
-        **_bisected(case, standings),
         "may_build_reported": case.commit
         and not case.is_draft
         and not any(tab.toolchain.spec.startswith(f"commit:{case.commit}") for tab in tabs),
         "variants": case.current.variants.select_related("author").defer("program"),
         "history_chart": matrices.pipelines_by_toolchains(case, pairs) if pairs else None,
         "revisions": case.revisions.order_by("-number").values_list("number", flat=True),
-        **triage.panel(request, case, standings),
-        **explanations.panel(verdict_shown),
+        **answer,
+        **triage.panel(request, case, answer["standings"]),
+        **explanations.panel(explanations.subject(case, verdict, telling), verdict),
         **trials.panel(case),
         **evaluations.panel(assessor, toolchain),
-        **_details(case.current.data, verdict_shown, toolchain, assessor),
+        **_details(case.current.data, verdict, toolchain, assessor),
     }
     return render(request, "cases/case.html", context)
 
@@ -188,23 +176,13 @@ def _details(
     return details
 
 
-def _bisected(case: Case, standings: Sequence[Standing]) -> dict[str, Any]:
-    """Gathers a case's bisections, and the commits that they name, each once and the oldest first.
-
-    A fix is left out of those while the newest verdict says otherwise.
-    """
-    bisections = list(Bisection.objects.for_tables().filter(revision=case.current))
-    tested = [s for s in standings if s.verdict is not result.Verdict.UNTESTABLE]
-    is_wrong = any(s.verdict.misbehaves or s.on_right_value is False for s in tested[-1:])
-    answers = {
-        (each.culprit.position or 0, each.culprit.hash, each.find): each
-        for each in bisections
-        if each.state == Bisection.State.DONE
-        and each.culprit
-        and not (is_wrong and each.find == Bisection.Find.FIX)
-    }
-    culprits = [answers[key] for key in sorted(answers)]
-    return {"bisections": bisections, "culprits": culprits, "is_still_wrong": is_wrong}
+def _verdicts(case: Case, tabs: Sequence[Tab]) -> dict[Toolchain, Verdict]:
+    rows = Verdict.objects.filter(pk__in=[tab.cell.verdict_id for tab in tabs if tab.cell])
+    by_toolchain = {row.toolchain_id: row for row in rows.prefetch_related("results__outputs")}
+    verdicts = {tab.toolchain: by_toolchain[tab.toolchain.pk] for tab in tabs if tab.cell}
+    for toolchain, verdict in verdicts.items():
+        verdict.revision, verdict.toolchain = case.current, toolchain
+    return verdicts
 
 
 def _adaptation_diffs(data: CaseData, ran: CaseData) -> list[tuple[str, list[diff.Row]]]:
@@ -221,59 +199,3 @@ def _adaptation_diffs(data: CaseData, ran: CaseData) -> list[tuple[str, list[dif
 
 def _marked(side: Side, data: CaseData) -> tuple[Side, list[list[tuple[Pass, bool]]]]:
     return side, marked_stages(side.pipeline, data.pipelines)
-
-
-def _tabs(case: Case) -> list[Tab]:
-    cells = {cell.toolchain_id: cell for cell in case.cells.all()}
-    recent = case.jobs.filter(kind=job_kinds.Run.name, created__gte=case.current.created).defer(
-        "log"
-    )
-    newest = {job.toolchain_id: job for job in reversed(recent.order_by("-pk")[:200])}
-    tabs = []
-    for toolchain in Toolchain.objects.listed():
-        cell, job = cells.get(toolchain.pk), newest.get(toolchain.pk)
-        is_news = job and (job.is_active or job.state == Job.State.FAILED)
-        if cell or is_news or (toolchain.pinned and toolchain.is_usable):
-            tabs.append(Tab(toolchain, cell, job if is_news else None))
-    return tabs
-
-
-def _chosen(
-    tabs: list[Tab], spec: str, explanation: Explanation | None, speaking: set[Toolchain]
-) -> Tab | None:
-    """Picks the tab that was asked for, or else the newest that has the most to show."""
-
-    explained_on = explanation and explanation.verdict.toolchain_id
-
-    def interest(tab: Tab) -> tuple[bool, ...]:
-        ran = bool(tab.cell and tab.cell.kind != result.Verdict.UNTESTABLE)
-        return (
-            tab.toolchain.spec == spec,
-            ran and tab.toolchain in speaking,
-            bool(tab.cell and tab.cell.misbehaves),
-            tab.toolchain.pk == explained_on and bool(tab.cell and tab.cell.misbehaves),
-            ran,
-            bool(tab.cell),
-            bool(tab.job),
-        )
-
-    return max(reversed(tabs), key=interest, default=None)
-
-
-def _thinned(tabs: list[Tab], chosen: Tab | None) -> list[Tab]:
-    """Keeps, of many toolchains, the newest of those on either side of a change in the verdict."""
-    if len(tabs) <= MAX_TOOLCHAINS:
-        return tabs
-    known = [tab for tab in tabs if tab.cell or tab.job]
-    kinds = [None, *(tab.cell.kind if tab.cell else "" for tab in known), None]
-    edges = [tab for at, tab in enumerate(known) if len({*kinds[at : at + 3]}) > 1]
-    kept = {id(tab) for tab in [*edges[1 - MAX_TOOLCHAINS :], chosen]}
-    return [tab for tab in tabs if id(tab) in kept]
-
-
-def _standings(tabs: Sequence[Tab], disputes: dict[int, Dispute]) -> list[Standing]:
-    return [
-        assessments.standing(tab.toolchain, tab.cell, disputes.get(tab.toolchain.pk))
-        for tab in tabs
-        if tab.cell
-    ]

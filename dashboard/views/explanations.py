@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from dashboard import appearance
-from dashboard.models import Job, Step, Verdict, job_kinds
+from dashboard.models import Case, Job, Step, Verdict, job_kinds
 from dashboard.services import explanations
 from dashboard.views import diff, exports, reductions
 from dashboard.views.common import action, back, plain_text, user_of
@@ -14,22 +14,34 @@ from dashboard.views.common import action, back, plain_text, user_of
 KINDS = (job_kinds.Explain.name, job_kinds.Reduce.name)
 
 
-def panel(verdict: Verdict | None) -> dict[str, Any]:
-    """Gathers the context for templates/cases/explanation.html."""
+def subject(case: Case, *verdicts: Verdict | None) -> Verdict | None:
+    """Picks the verdict whose explanation a page shows: the first that has one, or the case's own."""
+    wrong = [verdict for verdict in dict.fromkeys(verdicts) if verdict and verdict.misbehaves]
+    if case.explanation is None:
+        return next(iter(wrong), None)
+    explained = case.explanation.verdict
+    return next((v for v in wrong if v == explained or explanations.stored(v)), explained)
+
+
+def panel(verdict: Verdict | None, chosen: Verdict | None = None) -> dict[str, Any]:
+    """Gathers the context for templates/cases/explanation.html. `chosen` is the tab's verdict."""
     if verdict is None or not verdict.misbehaves:
         return {}
+    at_hand = chosen if chosen and chosen.misbehaves else verdict
     work = Job.objects.filter(
-        kind__in=KINDS, case=verdict.revision.case_id, toolchain=verdict.toolchain_id
+        kind__in=KINDS, case=verdict.revision.case_id, toolchain=at_hand.toolchain_id
     )
     shown: dict[str, Any] = {
-        "explaining": work.filter(created__gte=verdict.created).defer("log").order_by("pk").last()
+        "explained": verdict,
+        "at_hand": at_hand,  # which the buttons and the exports are for
+        "explaining": work.filter(created__gte=at_hand.created).defer("log").order_by("pk").last(),
     }
     if explanation := explanations.stored(verdict):
         steps = explanation.steps.defer("packed_ir")
         shown["explanation"] = explanation
         shown["strip"] = [(step, appearance.STEP_LOOKS[step.state]) for step in steps]
         shown |= reductions.panel(verdict, explanation)
-    return shown | exports.panel(verdict)
+    return shown | exports.panel(at_hand)
 
 
 @action

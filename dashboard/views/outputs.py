@@ -177,7 +177,9 @@ def _blocks(data: bytes, marks: dict[int, str]) -> Iterator[Block]:
 
 
 def _caption(value: Value) -> str:
-    return "×".join(map(str, value.shape)) if value.shape else ""
+    if len(value.shape) == 1:
+        return f"{value.shape[0]} element{'s' * (value.shape[0] != 1)}"
+    return "×".join(map(str, value.shape))
 
 
 def _rows(cells: list[tuple[str, str]], value: Value) -> list[list[tuple[str, str]]]:
