@@ -35,6 +35,10 @@ class Known:
     is_reduced: bool = False
     bisected: frozenset[str] = frozenset()  # "cause" and "fix", whatever came of it
 
+    @property
+    def clears_the_compiler(self) -> bool:
+        return self.cause not in (None, Cause.COMPILER_BUG, Cause.UNKNOWN)
+
 
 def next_step(known: Known) -> NextStep:
     if known.state not in OPEN:
@@ -45,7 +49,7 @@ def next_step(known: Known) -> NextStep:
         return NextStep.REPRODUCE if known.is_tested else NextStep.WRITE_VARIANT
     if known.cause is None:
         return NextStep.EXPLAIN
-    if known.cause not in (Cause.COMPILER_BUG, Cause.UNKNOWN):
+    if known.clears_the_compiler:
         return NextStep.REPLY
     if known.lifetime.fixed:
         return NextStep.REPLY if "fix" in known.bisected else NextStep.BISECT_FIX

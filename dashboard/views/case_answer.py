@@ -7,15 +7,15 @@ from dashboard.domain import result
 from dashboard.domain.assessment import Dispute
 from dashboard.domain.explanation import Cause
 from dashboard.domain.lifetime import lifetime
-from dashboard.domain.next_step import Known, next_step
+from dashboard.domain.next_step import Known, NextStep, next_step
 from dashboard.domain.summary import Standing, summarise
 from dashboard.domain.triage import State
-from dashboard.models import Bisection, Case, Job, Reduction, Toolchain, Verdict
+from dashboard.models import Bisection, Case, Reduction, Toolchain, Verdict, job_kinds
 from dashboard.services import assessments
-from dashboard.views import explanations
 from dashboard.views.case_tabs import Tab
 
 MAX_BESIDE = 4
+_JOBS = {NextStep.EXPLAIN: job_kinds.Explain, NextStep.REDUCE: job_kinds.Reduce}
 
 
 def panel(
@@ -40,16 +40,18 @@ def panel(
         is_reduced=bool(explanation) and Reduction.objects.filter(explanation=explanation).exists(),
         bisected=frozenset(b.find for b in bisections if b.state != Bisection.State.CANCELLED),
     )
-    work = Job.objects.active().filter(case=case, kind__in=explanations.KINDS).defer("log")
+    step = next_step(known)
+    work = case.jobs.active().of(_JOBS[step]).defer("log").first() if step in _JOBS else None
     return {
         "standings": standings,
         "answer": summarise(standings),
         "answer_beside": " ".join(summarise([standing]) for standing in beside[-MAX_BESIDE:]),
         "telling": telling if telling and telling.toolchain in speaking else None,
-        "lifetime": span,
+        "lifetime": None if known.clears_the_compiler else span,
+        "clears_the_compiler": known.clears_the_compiler,
         "is_running": any(tab.job and tab.job.is_active for tab in tabs),
-        "under_way": work.order_by("pk").first() if span else None,
-        "next_step": next_step(known),
+        "under_way": work,
+        "next_step": step,
         "bisections": bisections,
         **_culprits(bisections, standings),
     }
