@@ -73,21 +73,40 @@ def expose(program: Op) -> bool:
     """Lets a caller see more: buffers become arguments, and unused values are returned.
 
     Tests that only check IR seldom fill or read either. Says whether there were any.
+    A buffer that is written and then read stays local, since passes take liberties with those.
     """
     function = entry_of(program)
     body = function.blocks[0]
-    buffers = [
-        op for op in body.ops if op.name in ("memref.alloc", "memref.alloca") and not op.operands
-    ]
+    allocations = ("memref.alloc", "memref.alloca")
+    buffers = [op for op in body.ops if op.name in allocations and not op.operands]
+    uses = {op: _uses(function, op.results[0]) for op in buffers}
+    temporary = [op for op in buffers if re.fullmatch("w.*r", uses[op])]
+    if any("w" in uses[op] for op in buffers if op not in temporary):
+        buffers = [op for op in buffers if op not in temporary]
     values = [op.results[0] for op in buffers]
     body.arguments += values
     for op, block, _ in function.walk():
         if op in buffers or (op.name == "memref.dealloc" and op.operands[0] in values):
             block.ops.remove(op)
-    return return_unused(program) or bool(buffers)
+    return _return_unused(program) or bool(buffers)
 
 
-def return_unused(program: Op) -> bool:
+def is_silent(program: Op) -> bool:
+    """Says whether a caller could see nothing that the function does."""
+    function = entry_of(program)
+    return not any("memref<" in value.type for value in function.blocks[0].arguments) and not any(
+        op.name in ("func.call", "vector.print") or (op.name == "func.return" and op.operands)
+        for op in function.inside()
+    )
+
+
+def _uses(function: Op, buffer: Value) -> str:
+    """Spells a buffer's uses in order: r for one that gives a value, and w for any other."""
+    users = (op for op in function.inside() if buffer in op.operands and "dealloc" not in op.name)
+    return "".join("r" if op.results else "w" for op in users)
+
+
+def _return_unused(program: Op) -> bool:
     function = entry_of(program)
     body = function.blocks[0]
     used = {value for op in function.inside() for value in op.operands}

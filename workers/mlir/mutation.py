@@ -12,6 +12,7 @@ from workers.mlir import functions, siblings
 from workers.mlir.ir import Block, Op, Value
 from workers.mlir.types import Type
 
+EXPOSED = "its buffers and values exposed"
 _TRIES = 8
 _CONSTANTS = ("arith.constant", "tosa.const", "index.constant")
 _LOOPS = ("scf.for", "scf.parallel")
@@ -95,7 +96,7 @@ def mutated(program: Op, random: Random) -> Mutant:
     """Returns a program with up to three changes. The same `random` gives the same mutant."""
     editor, changes = _Editor(program.copy(), random), list[str]()
     if random.random() < 0.6 and functions.expose(editor.program):
-        changes.append("its buffers and values exposed")
+        changes.append(EXPOSED)
     wanted = len(changes) + random.choice((1, 1, 2, 2, 3))
     retypings = [retyping for retyping in (_element_type, _shape) if random.random() < 0.18]
     for edit in random.choices(list(_EDITS), list(_EDITS.values()), k=_TRIES):

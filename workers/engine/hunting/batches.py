@@ -32,7 +32,7 @@ from workers.engine.hunting.passes import CANONICALIZE, Chooser, Passes
 from workers.engine.hunting.programs import MAX_PROGRAM_BYTES, Program, programs_in, reprinted
 from workers.engine.hunting.screen import Screen
 from workers.mlir import functions
-from workers.mlir.mutation import mutated
+from workers.mlir.mutation import EXPOSED, mutated
 from workers.mlir.neutral import without_scripts
 
 LOT_SIZE = 40  # programs
@@ -122,7 +122,7 @@ class _Batch:
         for each in programs_in(self.lowerer, sources):
             yield each
             read += [each] if isinstance(each, Program) else []
-        programs = list(self._callable(read))
+        programs = list(self._callable(self._telling(read)))
         yield from [Skip.NOT_CALLABLE] * (len(read) - len(programs))
         work, plain = [], []
         for program in programs:
@@ -145,6 +145,16 @@ class _Batch:
         others = self.chooser.others(program.text) if self.order.first else []
         return [passes for passes in others if passes[0].name in self.order.first]
 
+    def _telling(self, programs: Sequence[Program]) -> list[Program]:
+        """Exposes what a function works out, if nothing of it could be seen."""
+        exposed = {}
+        for program in programs:
+            module = self.lowerer.module(program.text)
+            if functions.is_silent(module) and functions.expose(module):
+                exposed[program] = replace(program, text=str(module), changes=(EXPOSED,))
+        printed = dict(zip(exposed, reprinted(self.lowerer, list(exposed.values())), strict=True))
+        return [printed.get(program) or program for program in programs]
+
     def _callable(self, programs: Sequence[Program]) -> Iterator[Program]:
         """Keeps the programs that the reference can run, as they are or once they are tamed."""
         wild = []
@@ -153,7 +163,8 @@ class _Batch:
                 yield program
             else:
                 text = functions.tamed(self.lowerer.module(program.text))
-                wild.append(replace(program, text=text, changes=("made small enough to call",)))
+                changes = (*program.changes, "made fit to call")
+                wild.append(replace(program, text=text, changes=changes))
         tamed = filter(None, reprinted(self.lowerer, wild))
         yield from (program for program in tamed if self.screen.can_call(program.text))
 

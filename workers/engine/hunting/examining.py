@@ -32,7 +32,7 @@ class Confirmed:
     @property
     def signs(self) -> Signs:
         found, shown = self.explanation, self.reduced and self.reduced.reproducer
-        form = reduced_form(shown.ir_before or shown.program) if shown else ""
+        form = reduced_form((shown.one_pass or shown).program) if shown else ""
         return Signs(found.cause, found.first_diverging_pass, found.rewrite, form)
 
 

@@ -1,0 +1,155 @@
+"""A hunt's life, and what comes of its findings."""
+
+import subprocess
+from datetime import timedelta
+
+import pytest
+from django.db.models import Q
+
+from dashboard.domain.errors import InputError
+from dashboard.domain.hunt import Crash, Phase, Suspect, Yield
+from dashboard.domain.pipeline import DRIVEN, Pass, Pipeline, Stage
+from dashboard.domain.progress import silent
+from dashboard.models import Case, Finding, Hunt, Job, Settings
+from dashboard.models.hunts import JOB_KINDS
+from dashboard.services import findings, hunts, jobs, nightlies
+from tests.hunted import DOUBLE, PEEL, SUM, lit_test, sources
+from tests.support import prints, report
+from workers.jobs import context, worker
+
+
+def step(*kinds):
+    job = jobs.claim_next(Q(kind__in=kinds or JOB_KINDS), "test")
+    if job:
+        worker.perform(job)
+        assert Job.objects.get(pk=job.pk).error == ""
+    return job
+
+
+def finished(hunt):
+    """Uses up a hunt's time for attempts, and does what is left."""
+    hunt.refresh_from_db()
+    spare = timedelta(seconds=hunts.seconds_for_batches(hunt))
+    Hunt.objects.filter(pk=hunt.pk).update(since=hunt.since - spare)
+    while step():
+        pass
+    return Hunt.objects.get(pk=hunt.pk)
+
+
+def suspect(program, call, name="canonicalize"):
+    pipeline = Pipeline((Stage((Pass(name),)),), DRIVEN)
+    return Suspect("a.mlir, @f", program, pipeline, call, "returns 1, but then 2")
+
+
+@pytest.fixture
+def start(toolchain):
+    def begun(*texts, **options):
+        hunt = hunts.start(toolchain(), sources(*texts) or None, **{"minutes": 60} | options)
+        step("gather")
+        return hunt
+
+    return begun
+
+
+@pytest.mark.once
+def test_a_new_bug_becomes_one_case_and_a_known_one_only_counts(start, page):
+    def hunted(*programs):
+        hunt = start(*(lit_test(each, f"-{PEEL}") for each in programs), passes=[PEEL])
+        step("hunt")
+        while step("examine"):
+            pass
+        return findings.answer(finished(hunt))
+
+    answer = hunted(SUM, SUM.replace("@sum", "@other").replace("constant 7", "constant 9"))
+    [group], case = answer["groups"], Case.objects.get()
+    assert (answer["state"], answer["programs"], answer["not_examined"]) == ("done", 2, 0)
+    assert (group["cases"], group["is_new"], group["attempts"]) == ([case.pk], True, 2)
+    assert group["first_diverging_pass"] == "scf-for-loop-peeling"
+    assert (case.explanation.cause, case.cells.get().kind) == ("compiler-bug", "diverges")
+    assert [label.name for label in case.labels.all()] == ["hunt"]
+    shown = page(case.get_absolute_url())
+    assert shown.find("a", href=f"/hunts/{answer['hunt']}/")
+    assert "took its program from 0.mlir, @sum" in shown.text
+    assert f"Case {case.pk}" in page(f"/hunts/{answer['hunt']}/").table.text
+
+    [again] = hunted(SUM.replace("constant 2", "constant 3"))["groups"]
+    assert (again["cases"], again["is_new"], Case.objects.count()) == ([case.pk], False, 1)
+
+
+def test_what_the_real_tools_do_not_confirm_is_not_filed(start, page):
+    hunt = start(DOUBLE)
+    findings.add(hunt, Yield(suspects=[suspect(DOUBLE, "@double(2)")]))
+    hunts.advance(hunt)
+    assert step("examine")
+    answer = findings.answer(hunt)
+    assert (answer["groups"], answer["not_confirmed"], Case.objects.count()) == ([], 1, 0)
+    assert "The real tools print the same" in page(hunt.get_absolute_url()).text
+
+
+def test_a_cancelled_hunt_goes_on_where_it_was_and_keeps_to_its_minutes(start):
+    hunt = start(lit_test(DOUBLE, "-cse"), passes=["cse"], seed=5)
+    assert set(hunt.jobs.values_list("priority", flat=True)) == {Job.Priority.FOLLOW_UP}
+    step()
+    hunts.cancel(hunt)
+    assert (Hunt.objects.get().state, step()) == ("cancelled", None)
+    hunts.resume(hunt)
+    step("gather")
+    step()
+    assert [lot.phase for lot in hunt.lots.all()] == [Phase.MUTANTS]
+    hunt = finished(hunt)
+    assert (hunt.state, hunt.tally.programs, hunt.tally.attempts) == ("done", 1, 2)
+    assert hunt.course[-1][1:] == [2, 0]
+    assert not (Finding.objects.exists() or Case.objects.exists())
+    with pytest.raises(InputError, match="how many more"):
+        hunts.resume(hunt)
+    assert hunts.resume(hunt, 5).seconds_left == pytest.approx(300, abs=1)
+
+
+def test_a_hunt_with_nothing_to_try_ends_early(start):
+    hunt = start("nonsense")
+    step()
+    hunt.refresh_from_db()
+    assert (hunt.state, hunt.tally.skipped) == ("done", {"does not parse": 1})
+
+
+def test_what_is_stored_does_not_grow_with_the_attempts(start):
+    hunt, one = start(DOUBLE), suspect(DOUBLE, "@double(2)")
+    many = [Suspect(**vars(one) | {"origin": str(n)}) for n in range(findings.MAX_WAITING + 9)]
+    crashes = [Crash("a.mlir", text, one.pipeline, "It aborts.") for text in (SUM, DOUBLE, SUM)]
+    findings.add(hunt, Yield(suspects=many, crashes=crashes))
+    assert hunt.findings.count() == findings.MAX_WAITING
+    assert findings.answer(hunt)["not_examined"] == len(many)
+    assert list(hunt.crashes.values_list("count", "program")) == [(3, DOUBLE)]
+
+
+def test_each_nightly_hunts_from_the_cases_if_the_team_says_so(make_case, toolchain, work):
+    case = make_case(report(prints(1)))
+    for minutes in (0, 3):
+        Settings(pk=1, hunt_minutes=minutes).save()
+        nightly = nightlies.start(toolchain().spec)
+        work()
+    hunt = Hunt.objects.get()
+    assert (hunt.nightly, hunt.minutes) == (nightly, 3)
+    step("gather")
+    assert [each["case"] for each in hunt.lots.get().data.contents] == [case.pk]
+
+
+def test_llvms_tests_are_taken_at_the_toolchains_own_commit(toolchain, tmp_path, settings):
+    row, repo = toolchain(), tmp_path / "llvm"
+    (repo / "mlir/test").mkdir(parents=True)
+    (repo / "mlir/test/link.mlir").symlink_to(repo / "mlir/test/a.mlir")
+
+    def git(*arguments):
+        who = ("-c", "user.name=Test", "-c", "user.email=test@localhost")
+        subprocess.run(["git", "-C", repo, *who, *arguments], check=True, capture_output=True)
+
+    git("init", "-b", "main")
+    for text, tag in ((SUM, f"llvmorg-{row.version}"), (DOUBLE, "later")):
+        (repo / "mlir/test/a.mlir").write_text(text)
+        git("add", ".")
+        git("commit", "-m", tag)
+        git("tag", tag)
+    settings.LLVM_REPO, settings.TOOLCHAINS = str(repo), tmp_path / "store"
+    context.mirror().fetch(silent)
+    files = context.mirror().tests(f"llvmorg-{row.version}", silent)
+    assert [(name, path.read_text()) for name, path in files] == [("mlir/test/a.mlir", SUM)]
