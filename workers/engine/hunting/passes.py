@@ -1,7 +1,7 @@
 """Which of a toolchain's passes are worth trying on a program."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -163,7 +163,7 @@ class Chooser:
         return step.name in self.offered and set(options) <= set(self.offered[step.name])
 
 
-def passes_in(files: Iterable[str], offered: Iterable[str]) -> list[str]:
+def passes_in(files: Iterable[str], offered: Collection[str]) -> list[str]:
     """Guesses which passes are built from these files of llvm-project, from their names alone."""
     found: dict[str, None] = {}
     for path in map(PurePosixPath, files):
@@ -171,14 +171,16 @@ def passes_in(files: Iterable[str], offered: Iterable[str]) -> list[str]:
             continue
         if "IR" in path.parts or "Canonicaliz" in path.name:  # folds and patterns live with the ops
             found["canonicalize"] = None
-        is_conversion = "Conversion" in path.parts
-        stem = path.parent.name if is_conversion else path.stem.removesuffix("Pass")
-        dialect = (
-            path.parts[path.parts.index("Dialect") + 1].lower() if "Dialect" in path.parts else ""
-        )
-        for name in offered:
-            letters = name.replace("-", "")
-            is_ours = dialect in letters or not name.startswith(_DIALECTS)
-            if is_ours and len(stem) > 2 and stem.lower().replace("standard", "") in letters:
-                found[name] = None
+        stem = path.parent.name if "Conversion" in path.parts else path.stem
+        words = set(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", stem)) - {"Ops", "Pass"}
+        dialect = path.parts[path.parts.index("Dialect") + 1] if "Dialect" in path.parts else ""
+        alike = [name for name in offered if words and _has_words(name, words)]
+        found |= dict.fromkeys([name for name in alike if dialect.lower() in name] or alike)
     return [name for name in found if not (is_unchecked(name) or why_never_tried(name))]
+
+
+def _has_words(name: str, words: Iterable[str]) -> bool:
+    """Says whether a pass has these words in its name, whatever their endings."""
+    parts = name.replace("lower-", "to-standard-").split("-")
+    roots = (re.sub(r"(?<=...)(?:ation|ing|er|e|s)$", "", word.lower()) for word in words)
+    return all(any(part.startswith(root) for part in parts) for root in roots)

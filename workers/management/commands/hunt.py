@@ -33,15 +33,17 @@ class Command(base.Command):
 
     def work(self, **options: Any) -> None:
         hunt = self._started(options) if options["resume"] is None else _resumed(options)
+        told: set[tuple[int, int]] = set()
 
         def is_running() -> bool:
             hunts.advance(hunt)
             hunt.refresh_from_db()
-            if hunt.since:
-                attempts = hunt.tally.attempts
-                # A log gets a line now and then, and a terminal the exact count.
-                shown = attempts if self.terminal.console.is_terminal else attempts // 2000 * 2000
-                step = f"{hunt}: {shown:,} attempts, {hunt.groups.count()} groups"
+            groups = hunt.groups.count()
+            # A log gets a line now and then, and a terminal each count.
+            stage = groups, int(10 * hunt.fraction)
+            if hunt.since and (self.terminal.console.is_terminal or stage not in told):
+                told.add(stage)
+                step = f"{hunt}: {hunt.tally.attempts:,} attempts, {groups} groups"
                 self.terminal.progress(step, hunt.fraction)
             return hunt.is_running
 
