@@ -59,6 +59,11 @@ SHAPES = {
     "here-document": _code(f"{_ROW}\n", "cat > a.mlir <<END\n", "END"),
     "RUN lines": _code(_LIT + "// CHECK: " + _ROW * 20 + "\n"),
     "DEFINE lines": _code(f"// RUN: %{{a}} {_ROW * 10}\n", f"// DEFINE: %{{a}} = {'a ' * 30000}\n"),
+    "skipped lines": _code(f"// RUN: %if a %{{ {_ROW} %}}\n", _LIT),
+    "unfenced program": _of(f"  %0 = arith.constant dense<[{_ROW}1]>\n", "func.func @main() {\n"),
+    "wrapped starts": _of(f"a.b {'c' * 50}\n"),
+    "strings": _of('"<p>" #a<p> '),
+    "odd spaces": _code(f'  vector.print str "{_ROW}\u3000"\n', "func.func @main() {\n"),
     "CHECK lines": _code(f"// CHECK: {_ROW}\n", _LIT),
     "FileCheck runs": _of("/", f"{_CASE}```\n{_LIT * 1000}```\n"),
     "loops": _code("for a in 1 2 3 4 5 6 7 8; do " * 7 + "mlir-opt | a; " + "done; " * 7 + "\n"),
@@ -76,7 +81,10 @@ SHAPES = {
     "unclosed code": _of("".join("`" * length + " a " for length in range(1, 200))),
     "hashes": _of("1234567 "),
     "quotes": _of("> "),
-    **{f"line of {unit!r}": _of(unit, after="x") for unit in ("a", "1", " ", "/", "(", "`", "\r")},
+    **{
+        f"line of {unit!r}": _of(unit, after="x")
+        for unit in ("a", "a.", '"', "1", " ", "/", "(", "`", "\r")
+    },
     **{f"code of {unit!r}": _code(unit, after="x") for unit in ("a", "/", "a/", "a.mlir ", "<<")},
     "blank lines": _code("\n" + " " * 50, "1\n", "error"),
     "mail": _of(f"{_ROW}\n", f"{_MAIL}\n{_CASE}"),

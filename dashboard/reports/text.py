@@ -12,7 +12,13 @@ MAX_LINES = 100_000
 CUT_IT_DOWN = "Cut it down to the program, the commands and their output."
 TOO_LARGE = f"The report is over 4 MiB. {CUT_IT_DOWN}"
 
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m")
+# Between other characters than ASCII's, a joiner is part of an emoji or of a word's spelling.
+_JOINER = "[\u200c\u200d]"
+_PLAIN = "[\0-\u00bf\u2000-\u206f\u3000\ufeff]"
+_INVISIBLE = re.compile(
+    "[\u00ad\u200b\u200e\u200f\u2060\ufeff]|\x1b\\[[0-9;]*m"
+    f"|{_JOINER}(?:(?<={_PLAIN}.)|(?<=^.)|(?={_PLAIN}|$))"
+)
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000\f\v]")
 _ODD = re.compile(f"{_INVISIBLE.pattern}|{_ODD_SPACE.pattern}")
 _OP_LINE = re.compile(r'[ \t]*+(?:%[^="]*+= *+)?"?[a-z_]\w*+\.\w')
@@ -62,4 +68,5 @@ def lines_of(text: str) -> list[str]:
 
 def identity(text: str) -> str:
     """Returns a digest that is the same for one report however it was saved."""
-    return hashlib.sha256(" ".join(text.split()).encode(errors="replace")).hexdigest()
+    words = re.sub(_JOINER, "", text).split()
+    return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()

@@ -89,6 +89,18 @@ def test_an_odd_space_that_only_a_string_has_is_the_programs_own(odd):
 
 
 @pytest.mark.parametrize(
+    "word", ["\U0001f469\u200d\U0001f527", "\u0645\u06cc\u200c\u0631\u0648\u062f"]
+)
+def test_a_joiner_stays_in_a_word_and_goes_from_code(word):
+    program = main(f'  // {word}\n  vector.print str "{word}"')
+    report = RUN_LINE + program
+    reading = read_report(f"\u200d{report}".replace("--cse", "--c\u200cse\u200d").encode())
+    assert reading.case == read_report(report.encode()).case
+    assert reading.case.program == program
+    assert reading.identity == read_report(re.sub("[\u200c\u200d]", "", report).encode()).identity
+
+
+@pytest.mark.parametrize(
     "after",
     ["a.mlir is its name.", "arith.addi is wrong here.", "(It is short.)", "<img src=x>", "5"],
 )
