@@ -1,5 +1,6 @@
 """What a driver found of one pipeline, beyond its outputs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -31,9 +32,12 @@ class Witness:
     @property
     def contrast(self) -> str:
         """Goes between the call and the pass: "returns 10, and 500"."""
-        verb = self.right.partition(" ")[0] + " "
-        is_plain = verb == "returns " and self.wrong.removeprefix(verb)[:1] in "-0123456789[tfni"
-        return f"{self.right}, and {self.wrong.removeprefix(verb) if is_plain else self.wrong}"
+        verb, _, right = self.right.partition(" ")
+        wrong = self.wrong.removeprefix(f"{verb} ")
+        if wrong == self.wrong or not re.match(r"[-\d\[]|(true|false|nan|inf)\b", wrong):
+            return f"{self.right}, and {self.wrong}"
+        place = re.search(r"( at \[[\d, ]*\])?( (in argument|as result) \d+)?$", right)
+        return f"{self.right}, and {wrong.removesuffix(place[0] if place else '')}"
 
     def __str__(self) -> str:
         return f"{self.brief_call} {self.contrast} after {self.after}."

@@ -36,6 +36,7 @@ _STEPS = (
     ("convert-math-to-funcs", r"math\.ipowi"),
     ("convert-math-to-llvm", ""),
     ("convert-math-to-libm", r"math\.|tosa\.|linalg\."),
+    ("convert-vector-to-llvm", r"math\..*vector<"),  # the C library takes one element at a time
     ("convert-complex-to-llvm", r"complex"),
     ("convert-index-to-llvm", ""),
     ("convert-arith-to-llvm", ""),

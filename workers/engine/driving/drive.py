@@ -10,7 +10,7 @@ from dashboard.domain.case import CaseData, Side
 from dashboard.domain.driving import Driving, Witness
 from dashboard.domain.errors import InputError
 from dashboard.domain.pipeline import Stage
-from dashboard.domain.result import Failure, Output, Result, Verdict
+from dashboard.domain.result import Command, Failure, Output, Result, Verdict
 from workers.engine.bench import Lowering, ToolchainBench
 from workers.engine.driving import witnesses
 from workers.engine.driving.driver import Compiled, Driver
@@ -39,6 +39,14 @@ class _Ran:
     wrong: dict[Vetted, Difference] = field(default_factory=dict)
     failure: Failure | None = None
 
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        commands = [command for one in self.lowerings for command in one.commands]
+        if self.compiled:
+            commands += [command for part in self.compiled.parts for command in part.commands]
+            commands += self.compiled.commands
+        return tuple(commands)
+
 
 def drive(
     bench: ToolchainBench,
@@ -65,10 +73,8 @@ def drive(
     runs = each(lambda one: _run(driver, one, calls, fills, lowerings if one else 1), distinct)
     base, sides = runs[0], [runs[distinct.index(one)] for one in stages]
     weighed = _Weighed(driver, base, sides, calls)
-    results = [
-        weighed.result(*pair, fills, is_brief) for pair in zip(case.sides, sides, strict=True)
-    ]
-    return results if is_brief else _completed(driver, weighed, results)
+    pairs = zip(case.sides, sides, strict=True)
+    return [weighed.result(side, ran, fills, is_brief) for side, ran in pairs]
 
 
 def _untestable(reason: str) -> Result:
@@ -127,7 +133,6 @@ class _Weighed:
                 f"A pass approximates by design, so floats may be 2% off, and {rough} inputs with"
                 " extreme floats are left out."
             )
-        self.shown: tuple[_Ran, Vetted, Difference | None] | None = None  # for the standalone
 
     def _borne_out(self, ran: _Ran) -> list[Vetted]:
         """Finds calls that a pass gets wrong even where the neutral lowering has the same fault."""
@@ -142,65 +147,69 @@ class _Weighed:
         return found
 
     def result(self, side: Side, ran: _Ran, fills: _Fills, is_brief: bool) -> Result:
-        commands = [command for one in ran.lowerings for command in one.commands]
-        if ran.compiled:
-            commands += [c for part in ran.compiled.parts for c in part.commands]
-            commands += ran.compiled.commands
         driving = Driving(dropped=self.driver.plan.dropped, notes=tuple(self.notes))
-        result = Result(failure=ran.failure, commands=tuple(commands), driving=driving)
+        if side.shown_ir and not is_brief:
+            driving = replace(driving, listing=check_listing(self.driver, side, self.calls))
         if ran.failure:
-            return result
-        assert ran.compiled and ran.module
+            return Result(failure=ran.failure, commands=ran.commands, driving=driving)
+        assert ran.module
         calls = [vetted for vetted in self.calls if all(vetted in run for run in ran.runs)]
-        after = witnesses.passes_in_words(side.pipeline)
-        wrong = [vetted for vetted in calls if vetted in ran.wrong]
-        wrong.sort(key=lambda v: (ran.wrong[v].harm, not v.is_given, weight(v.call)))
-        changed = self._changed(ran.module)
+        functions = tuple(dict.fromkeys(vetted.call.function for vetted in calls))
+        after, changed = witnesses.passes_in_words(side.pipeline), self._changed(ran.module)
+        dispute, commands = self.disputes.get(id(ran)), ran.commands
         driving = replace(
             driving,
             inputs=len(calls),
-            functions=tuple(dict.fromkeys(vetted.call.function for vetted in calls)),
+            functions=functions,
+            is_complete=changed <= set(functions),
+            dispute=_witness(*dispute, after) if dispute else None,
         )
-        driving = replace(driving, is_complete=changed <= set(driving.functions))
-        if dispute := self.disputes.get(id(ran)):
-            driving = replace(driving, dispute=_witness(*dispute, after))
-        failure, status, obstacle = None, 0, self._obstacle(ran, driving, changed)
-        if wrong and ran is not self.base:
-            screen = self.driver.screen(ran.module)
-            first = next(
-                (v for v in wrong if witnesses.blames_the_passes(screen, v) is not False), None
+        wrong = [vetted for vetted in calls if vetted in ran.wrong and ran is not self.base]
+        wrong.sort(key=lambda v: (ran.wrong[v].harm, not v.is_given, weight(v.call)))
+        blamed = self._blamed(ran, wrong, shrinks=not is_brief)
+        verdict, status, reason = Verdict.UNTESTABLE, 0, ""
+        if blamed:
+            driving = replace(driving, witness=_witness(*blamed, after))
+            if blamed[1].harm in _FAILURES:
+                (verdict, status), reason = _FAILURES[blamed[1].harm], str(driving.witness)
+        elif wrong:
+            reason = (
+                f"{_witness(wrong[0], ran.wrong[wrong[0]], after)} But the reference finds the IR"
+                " after the passes right, so the fault may lie in the neutral lowering."
             )
-            if first is None:
-                obstacle = (
-                    f"{_witness(wrong[0], ran.wrong[wrong[0]], after)} But the reference finds the"
-                    " IR after the passes right, so the fault may lie in the neutral lowering."
-                )
-            else:
-                found = ran.wrong[first]
-                if not is_brief and not first.is_given and first not in self.base.wrong:
-                    assert self.base.compiled
-                    first, found = witnesses.shrink(
-                        screen, self.base.compiled, ran.compiled, first, found
-                    )
-                driving, obstacle = replace(driving, witness=_witness(first, found, after)), ""
-                self.shown = ran, first, found
-                if found.harm in _FAILURES:
-                    verdict, status = _FAILURES[found.harm]
-                    failure = Failure(verdict, len(side.pipeline.stages), str(driving.witness))
-        if obstacle:
-            failure = Failure(Verdict.UNTESTABLE, len(side.pipeline.stages), obstacle)
-        elif calls and self.shown is None and ran is not self.base:
-            self.shown = ran, next((v for v in calls if v.call.function in changed), calls[0]), None
+        else:
+            reason = self._obstacle(ran, driving, changed)
+        if (blamed or (calls and not reason)) and ran is not self.base and not is_brief:
+            usual = next((v for v in calls if v.call.function in changed), calls[0]), None
+            with suppress(InputError):
+                made = standalone(self.driver, side.pipeline, *(blamed or usual))
+                driving = replace(driving, standalone=made)
         digests = [hashlib.sha256(one.ir).hexdigest()[:32] for one in ran.lowerings]
-        return replace(
-            result,
-            outputs=outputs_of(self.driver, calls, ran.runs, fills, status) if calls else (),
-            failure=failure,
+        return Result(
+            outputs_of(self.driver, calls, ran.runs, fills, status) if calls else (),
+            Failure(verdict, len(side.pipeline.stages), reason) if reason else None,
+            commands,
             runs=len(ran.runs),
             lowering_varies=len(set(digests)) > 1,
             ir_digest=digests[0],
             driving=driving,
         )
+
+    def _blamed(
+        self, ran: _Ran, wrong: Sequence[Vetted], *, shrinks: bool
+    ) -> tuple[Vetted, Difference] | None:
+        """Returns the first of these calls of which the reference does not clear the passes."""
+        assert ran.module and ran.compiled
+        screen = self.driver.screen(ran.module)
+        first = next(
+            (v for v in wrong if witnesses.blames_the_passes(screen, v) is not False), None
+        )
+        if first is None:
+            return None
+        if not shrinks or first.is_given or first in self.base.wrong:
+            return first, ran.wrong[first]
+        assert self.base.compiled
+        return witnesses.shrink(screen, self.base.compiled, ran.compiled, first, ran.wrong[first])
 
     def _changed(self, module: Op) -> set[str]:
         source = self.driver.plan.module
@@ -227,9 +236,10 @@ def _witness(vetted: Vetted, found: Difference, after: str) -> Witness:
 
 
 def line_of(driver: Driver, vetted: Vetted, effect: Effect) -> str:
-    call = str(vetted.call)
-    call = call if len(call) <= 2000 else f"{call[:2000]}…)"
-    return f"{call} {in_words(vetted.right, effect, driver.leeway)}\n"
+    call, did = str(vetted.call), in_words(vetted.right, effect, driver.leeway)
+    if driver.case.only_inputs and len(driver.case.inputs) == 1:  # an explanation names it once
+        return f"{did}\n"
+    return f"{call if len(call) <= 2000 else call[:2000] + '…)'} {did}\n"
 
 
 def outputs_of(
@@ -259,23 +269,3 @@ def outputs_of(
             )
         )
     return tuple(outputs)
-
-
-def _completed(driver: Driver, weighed: _Weighed, results: list[Result]) -> list[Result]:
-    for at, (side, result) in enumerate(zip(driver.case.sides, results, strict=True)):
-        if driving := result.driving:
-            if side.shown_ir:
-                driving = replace(driving, listing=check_listing(driver, side, weighed.calls))
-            if (
-                weighed.shown
-                and side.pipeline.passes
-                and (
-                    weighed.shown[0].lowerings[0]
-                    is driver.to_generic(driver.case.program.encode(), side.pipeline.stages)
-                )
-            ):
-                with suppress(InputError):
-                    made = standalone(driver, side.pipeline, *weighed.shown[1:])
-                    driving = replace(driving, standalone=made)
-            results[at] = replace(result, driving=driving)
-    return results

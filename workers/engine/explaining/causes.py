@@ -64,6 +64,10 @@ def by_reference(choice: Choice, found: Explanation, meaning: Evaluation) -> _Fi
     suspect, lab = choice.suspect, choice.suspect.lab
     assert meaning.output is not None
     said = f"The reference finds the program defined, with the output {brief(meaning.output)}."
+    if lab.case.only_inputs:
+        said = (
+            f"The reference finds {lab.case.inputs[0][:300]} defined: it {brief(meaning.output)}."
+        )
     if choice.is_unwitnessed:
         text = f"{said} No real run and no stated value agrees with it, so nobody is blamed."
         return Cause.UNKNOWN, [Evidence("reference", text)]

@@ -305,10 +305,11 @@ def _calling(number: int, function: Signature) -> str:
         f'llvm.call @"{_PREFIX}{function.name}"({", ".join(passed)})'
         f" : ({', '.join(function.llvm_arguments)}) -> ({function.llvm_result})"
     )
-    returned = body.let(call) if function.results else body.lines.append(call)
+    returned = "%returned"
+    body.lines.append(f"{returned} = {call}" if function.results else call)
     body.number(Record.RETURNED, 0)
     for at, slot in enumerate(function.results):
-        value = str(returned)
+        value = returned
         if len(function.results) > 1:
             value = body.let(f"llvm.extractvalue {returned}[{at}] : {function.llvm_result}")
         body.show(slot, [(value, slot.llvm_result)])

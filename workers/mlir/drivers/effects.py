@@ -127,7 +127,8 @@ def difference(right: Effect, got: Effect, leeway: Leeway) -> Difference | None:
     if got.stop:
         return Difference(got.stop[0], next(_summaries(right), "returns"), got.stop[1])
     if right.printed.permits(got.printed.output or b"", leeway.relative) is False:
-        return Difference(Harm.VALUE, *(_prints(e.printed.output or b"") for e in (right, got)))
+        said, now = (_prints(each.printed.output or b"") for each in (right, got))
+        return Difference(Harm.VALUE, said, now)
     for at, pair in enumerate(zip(right.results, got.results, strict=True)):
         where = f" as result {at + 1}" * (len(right.results) > 1)
         if found := _in_elements(*pair, leeway, "returns", where):

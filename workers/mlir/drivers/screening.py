@@ -74,6 +74,7 @@ class Screen:
             compared += 1
             if found and found.harm is Harm.VALUE:
                 return Screened(compared, (vetted, found))
-            wrong = wrong or (found and (vetted, found))
+            if found and not wrong:
+                wrong = vetted, found
         doubt = next((reasons[0] for reasons in doubts.values() if reasons), "")
         return Screened(compared, wrong, doubt, may_hang)

@@ -181,6 +181,8 @@ def _stub(stub: Signature, calls: Sequence[Called]) -> str:
         )
         if seen and is_plain and len({each.values.shape for each in seen}) == 1:
             _print(code, name, slot, seen[0], None)
+        elif not seen and not slot.is_buffer and not slot.is_complex:  # any call at all is wrong
+            _print(code, name, slot, Elements(slot.scalar, np.zeros(slot.lanes, object)), None)
     zeros = tuple(Argument(slot, slot.lanes, (fitted(0, slot.scalar),)) for slot in stub.results)
     replies = [called.reply for called in mine] or [zeros]
     given = [_made(code, [], each) for each in replies[0]]
