@@ -38,6 +38,7 @@ from dashboard.services import (
     jobs,
     reports,
     runs,
+    timeline,
     toolchains,
     triage,
 )
@@ -107,10 +108,11 @@ def delete_case(request: HttpRequest, number: int) -> Any:
 @api.post("/cases/{int:number}/runs", auth=WRITE, response={202: list[schemas.Job]})
 def run_case(request: HttpRequest, number: int, body: schemas.RunRequest) -> Any:
     case, on = get_object_or_404(Case, pk=number), _toolchains(body.toolchains)
-    return Status(
-        202,
-        runs.request(case, on, again=body.again, user=user_of(request), priority=Job.Priority.LONG),
-    )
+    user = user_of(request)
+    queued = runs.request(case, on, again=body.again, user=user, priority=Job.Priority.LONG)
+    where = ", ".join(each.label for each in on) if on else "all toolchains"
+    timeline.note(case, f"ran it on {where}", user)
+    return Status(202, queued)
 
 
 @api.post(

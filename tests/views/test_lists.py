@@ -3,15 +3,18 @@
 import csv
 import io
 import json
+from functools import partial
 
 import pytest
 from django.core.management import CommandError, call_command
 
+from benchmarks import groups as fuzzed
 from dashboard.domain.explanation import Cause
 from dashboard.domain.roles import Role
+from dashboard.domain.triage import State
 from dashboard.models import Case, Event, Job, OpenCount, Report, Revision, Verdict, job_kinds
-from dashboard.services import accounts, jobs, runs, triage
-from tests.explained import column, explained, judged, plain_case
+from dashboard.services import accounts, cases, jobs, runs, triage
+from tests.explained import column, explained, judged, plain_case, reduce_to
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -95,6 +98,39 @@ def test_the_timeline_has_plain_words_and_times_in_utc(page):
         "4 Mar 2026, 05:06 UTC",
         "2026-03-04T05:06:07+00:00",
     )
+
+
+def test_each_change_leaves_a_line_in_the_timeline(api):
+    case, other = explained("One"), plain_case()
+    details = {"invalid": "A typo", "duplicate": str(other.pk), "assign": "admin"}
+    details |= {"label": "fuzzed", "unlabel": "fuzzed"}
+    actions = (
+        *reversed(State),
+        "assign",
+        "unassign",
+        "label",
+        "unlabel",
+        "unwatch",
+        "watch",
+        "run",
+    )
+    changes = [
+        *(
+            partial(
+                api, "POST", "cases/triage", cases=[case.pk], action=a, detail=details.get(a, "")
+            )
+            for a in actions
+        ),
+        partial(api, "POST", f"cases/{case.pk}/runs"),
+        partial(reduce_to, case, "%0 = arith.addi %a, %a : i8"),
+        partial(explained, "One"),
+        partial(cases.pin_expected, case, "7", 1, None),
+        partial(cases.pin_expected, case, "", 2, None),
+    ]
+    for change in changes:
+        before = case.events.count()
+        change()
+        assert case.events.count() > before, change
 
 
 def test_one_row_stands_for_each_group(listed, page):
@@ -208,3 +244,15 @@ def test_a_case_that_was_deleted_can_be_imported_again(command, make_case):
     text = bytes(case.report.data).decode()
     assert [row["case"] for row in command("delete", case.pk, case.pk)] == [case.pk]
     assert make_case(text).pk > case.pk
+
+
+@pytest.mark.once
+@pytest.mark.thorough
+def test_groups_runs_and_explains_cases_that_were_only_imported(home, bench):
+    bench("debian:19")
+    pair = [home.ingest(fuzzed.report(number)) for number in (0, len(fuzzed.BUGS))]
+    assert "have not been run" in home.call("groups").stderr
+    home.json("toolchain", "add", "debian:19")
+    [group] = home.json("groups")
+    assert (sorted(group["cases"]), group["first_diverging_pass"]) == (pair, "canonicalize")
+    assert group["reasons"] == [f"the same rewrite, {group['rewrite']}"]

@@ -20,7 +20,9 @@ class Command(base.Command):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "--toolchain", metavar="SPEC", help="run the cases on it; default: stored verdicts"
+            "--toolchain",
+            metavar="SPEC",
+            help="run the cases on it; default: their stored verdicts",
         )
         one = parser.add_mutually_exclusive_group()
         one.add_argument(
@@ -50,6 +52,11 @@ class Command(base.Command):
     def _complete(self, toolchain: Toolchain | None) -> None:
         if toolchain:
             run_all(Case.objects.all(), [toolchain], self.terminal)
+        elif (unrun := Case.objects.filter(cells=None, is_draft=False)).exists():
+            if pinned := list(Toolchain.objects.pinned()):
+                run_all(unrun, pinned, self.terminal)
+            else:
+                self.stderr.write("Some cases have not been run. Name a --toolchain for them.")
         self._each("Explaining", explained, group_work.to_explain(toolchain))
         self._each("Reducing", reduce_verdict, group_work.to_reduce(toolchain))
 
