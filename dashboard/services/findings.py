@@ -21,8 +21,8 @@ State = Finding.State
 LABEL = "hunt"
 UNCHECKED_LABEL = "may skip legality checks"
 MAX_WAITING = 50  # for each pass. Any more are the same few bugs.
-_FREE_EXAMINATIONS = 2  # for each pass. Any more wait while examining has had its share of time.
-_SHARE = 0.3
+_ARITHMETIC = re.compile(r"(?:arith|math|index)\..*|affine\.apply")
+_LOOP = re.compile(r".*\.(?:for|forall|while|parallel|generic)")
 
 
 def add(hunt: Hunt, found: data.Yield) -> None:
@@ -32,18 +32,20 @@ def add(hunt: Hunt, found: data.Yield) -> None:
         _add_suspect(hunt, suspect)
 
 
-def next_to_examine(hunt: Hunt, has_time_to_spare: bool) -> Finding | None:
-    """Chooses the smallest finding of the pass that has had the least attention."""
+def next_to_examine(hunt: Hunt, may_repeat: bool) -> Finding | None:
+    """Chooses the plainest finding of the pass that has had the least attention.
+
+    Unless it `may_repeat`, that is a pass that has had none.
+    """
     rows = list(hunt.findings.exclude(job=None).values_list("pass_name", "state", "job__state"))
     # One at a time for each pass, since the first may show that the next is the same.
     busy = {name for name, state, job in rows if state == State.WAITING and job in ACTIVE}
     spent = Counter(name for name, _, _ in rows)
-    may_repeat = has_time_to_spare or hunt.examining_seconds <= _SHARE * hunt.batch_seconds
     waiting = hunt.findings.filter(state=State.WAITING, job=None).exclude(pass_name__in=busy)
     ranked = [
-        (spent[name] + data.is_unchecked(name), size, pk)
+        (spent[name], size, pk)
         for name, size, pk in waiting.values_list("pass_name", "size", "pk")
-        if may_repeat or spent[name] < _FREE_EXAMINATIONS
+        if may_repeat or not spent[name]
     ]
     return Finding.objects.get(pk=min(ranked)[2]) if ranked else None
 
@@ -62,6 +64,10 @@ def known_group(finding: Finding, signs: Signs) -> HuntGroup | None:
     ours = list(finding.hunt.groups.all())
     if group := next((each for each in ours if same_bug(signs, each.signs)), None):
         return group
+    examined = finding.hunt.findings.filter(state=State.EXAMINED, pass_name=finding.pass_name)
+    for other in examined.filter(group__rewrite=signs.rewrite):
+        if other.core and other.core == _core(finding, signs.form):
+            return other.group
     if (case := groups.known(signs) or _own_case(finding.suspect, signs)) is None:
         return None
     group = next((each for each in ours if each.case_id == case.pk), None)
@@ -90,7 +96,7 @@ def file_case(finding: Finding, held: CaseData, signs: Signs) -> HuntGroup:
 
 def settle(finding: Finding, group: HuntGroup, signs: Signs) -> None:
     """Puts an examined finding in its group, with the waiting ones that are like it."""
-    finding.core = re.findall(r"[a-z_]+\.[\w.]+", signs.form or group.form)
+    finding.core = _core(finding, signs.form or group.form)
     finding.save(update_fields=["core"])
     _put_in(finding, group, State.EXAMINED)
     for other in finding.hunt.findings.filter(state=State.WAITING, pass_name=finding.pass_name):
@@ -149,7 +155,8 @@ def answer(hunt: Hunt) -> dict[str, Any]:
 
 def _add_suspect(hunt: Hunt, suspect: data.Suspect) -> None:
     name = suspect.pipeline.passes[-1].name
-    size = len(suspect.program) * (4 if suspect.is_undefined else 1)  # a wrong value goes first
+    # A wrong value goes first, and so does a program that someone wrote.
+    size = len(suspect.program) * 4 ** (suspect.is_undefined + bool(suspect.changes))
     key = hashlib.sha256(repr((name, suspect.origin, list(suspect.ops_gone))).encode()).hexdigest()
     structure = asdict(suspect) | {"pipeline": suspect.pipeline.to_json()}
     fields = {"structure": structure, "size": size, "ops": suspect.ops}
@@ -165,6 +172,14 @@ def _add_suspect(hunt: Hunt, suspect: data.Suspect) -> None:
         same = waiting.last()
     assert same
     Finding.objects.filter(pk=same.pk).update(count=F("count") + 1)
+
+
+def _core(finding: Finding, form: str) -> list[str]:
+    """Lists the ops that a bug needs. A loop needs some arithmetic to show it, but any will do."""
+    ops = re.findall(r"[a-z_]+\.[\w.]+", form)
+    if not any(map(_LOOP.fullmatch, ops)):
+        return ops
+    return [op for op in ops if op in finding.ops_gone or not _ARITHMETIC.fullmatch(op)]
 
 
 def _is_like(suspect: data.Suspect, examined: Finding) -> bool:

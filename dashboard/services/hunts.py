@@ -20,7 +20,8 @@ State = Hunt.State
 PRIORITY = Job.Priority.FOLLOW_UP
 MAX_RUNNING = 10
 LATE_SECONDS = 10  # past its minutes, in which a hunt may still start on a finding
-_SPARE_BATCHES = 2  # are kept queued, so that any worker that comes finds one
+_SPARE_JOBS = 2  # are kept queued, so that any worker that comes finds one
+_EXAMINING_SHARE = 0.4  # of the time that batches have had
 _LOT_BYTES = 48 * 1024
 _MAX_FAILED_JOBS = 10
 _MAX_POINTS = 400
@@ -215,8 +216,7 @@ def _queue(hunt: Hunt, kind: job_kinds.JobKind) -> Job:
 def _queue_batches(hunt: Hunt) -> None:
     if seconds_for_batches(hunt) <= 0:
         return
-    queued = hunt.jobs.active().of(job_kinds.HuntBatch).filter(state=Job.State.QUEUED).count()
-    for _ in range(_SPARE_BATCHES - queued):
+    for _ in range(_SPARE_JOBS - hunt.jobs.filter(state=Job.State.QUEUED).count()):
         if batch := Batch.objects.filter(lot__hunt=hunt, job=None).first() or _next_batch(hunt):
             batch.job = _queue(hunt, job_kinds.HuntBatch(hunt.pk, batch.pk))
             batch.save(update_fields=["job"])
@@ -232,14 +232,17 @@ def _next_batch(hunt: Hunt) -> Batch | None:
 
 
 def _queue_examinations(hunt: Hunt) -> None:
-    """Gives findings half of the workers at most, and at the end all of them."""
+    """Gives a pass's first finding any worker, and the others a share of the time."""
     if hunt.seconds_left < -LATE_SECONDS:
         return
-    is_closing = seconds_for_batches(hunt) <= 0
     running = hunt.jobs.filter(state=Job.State.RUNNING).count()
-    examining = hunt.findings.filter(job__state__in=ACTIVE)
-    room = running + 1 if is_closing else max(1, running // 2)
-    if examining.count() < room and (finding := findings.next_to_examine(hunt, is_closing)):
+    examining = hunt.findings.filter(job__state__in=ACTIVE).count()
+    has_share = hunt.examining_seconds <= _EXAMINING_SHARE * hunt.batch_seconds
+    is_idle = seconds_for_batches(hunt) <= 0 or not hunt.lots.exists()
+    for count in range(examining, running + _SPARE_JOBS):
+        may_repeat = is_idle or (has_share and count < max(1, running // 2))
+        if (finding := findings.next_to_examine(hunt, may_repeat)) is None:
+            return
         finding.job = _queue(hunt, job_kinds.Examine(hunt.pk, finding.pk))
         finding.save(update_fields=["job"])
 

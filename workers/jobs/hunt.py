@@ -5,7 +5,7 @@ import time
 from django.conf import settings
 
 from dashboard.domain.errors import InputError
-from dashboard.domain.hunt import Phase, Source, named_passes
+from dashboard.domain.hunt import Phase, Source, Yield, named_passes
 from dashboard.models import Batch, Finding, Hunt, HuntGroup, Job, Nightly, Toolchain, job_kinds
 from dashboard.services import consequences, explanations, findings, hunts, reductions, runs
 from dashboard.services.verdicts import Ran
@@ -51,6 +51,10 @@ def gather(job: Job, context: Context) -> None:
 def attempt(job: Job, context: Context) -> None:
     batch = Batch.objects.get(pk=job.arguments_as(job_kinds.HuntBatch).batch)
     hunt, lot, started = batch.lot.hunt, batch.lot.data, time.monotonic()
+    if hunts.seconds_for_batches(hunt) <= 0:  # it waited too long for a worker
+        with context.finishing():
+            hunts.record(hunt, batch, Yield(done=batch.done), 0)
+        return
     hunts.advance(hunt)  # so that the next worker finds a batch too
     context.progress(_STEPS[lot.phase])
     order = batches.Order(
