@@ -39,6 +39,10 @@
     element.figure = holder.textContent; // live.js leaves a chart alone while this stays the same
     const figure = JSON.parse(element.figure);
     holder.remove();
+    if (figure.phone && matchMedia("(max-width: 640px)").matches) {
+      Object.assign(figure.layout, figure.phone.layout);
+      Object.assign(element.style, { height: `${figure.layout.height}px`, minWidth: `${figure.phone.min_width}px` });
+    }
     const Plotly = await plotly();
     if (!element.isConnected) return;
     const config = { displayModeBar: false, responsive: true, showSendToCloud: false };
