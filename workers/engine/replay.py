@@ -2,21 +2,25 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from dashboard.domain.case import CaseData, Side, plain_runs
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import parse_output
 from dashboard.domain.pipeline import Pipeline
 from dashboard.domain.result import Failure, Output, Result, Verdict
-from dashboard.domain.verdict import same
+from dashboard.domain.verdict import judge, same
 from workers.engine.adapt import ignored_attributes
 from workers.engine.bench import HEAP_FILLS as HEAP_FILLS  # noqa: PLC0414 - it is public here
 from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.checks import unmet_check
 from workers.engine.driving.drive import drive
 from workers.engine.parallel import each
+from workers.engine.sharing import repeats
+from workers.engine.sharing.guests import Guest
+from workers.engine.sharing.repeats import Program
 from workers.engine.together import lower_all
 
 
@@ -25,6 +29,42 @@ class Replay:
     case: CaseData
     lower_twice: bool = False
     last_night: Sequence[Result] = ()  # with these, one run of each pipeline may be enough
+
+
+@dataclass(frozen=True)
+class _Lowered:
+    item: Replay
+    sides: Sequence[Sequence[Lowering]]  # each side's one or two lowerings
+
+    @property
+    def programs(self) -> list[Program]:
+        pairs = zip(self.sides, self.item.case.pipelines, strict=True)
+        return [(lowerings[0].ir.strip(), pipeline.runner) for lowerings, pipeline in pairs]
+
+    @property
+    def steady_programs(self) -> dict[Program, Pipeline]:
+        """Those that were lowered, and of which nothing is known to vary."""
+        rows = zip(self.programs, self.item.case.pipelines, self.sides, strict=True)
+        return {
+            program: pipeline
+            for program, pipeline, lowerings in rows
+            if not self.item.case.varies
+            and all(not one.failure and one.ir.strip() == program[0] for one in lowerings)
+        }
+
+    @property
+    def is_as_last_night(self) -> bool:
+        last = self.item.last_night
+        if self.item.case.varies or self.item.lower_twice or not last:
+            return False
+        return all(
+            not _is_unsteady(then) and not side[0].failure and _digest(side[0].ir) == then.ir_digest
+            for side, then in zip(self.sides, last, strict=True)
+        )
+
+    @cached_property
+    def agreed_last_night(self) -> bool:
+        return judge(self.item.case, self.item.last_night).verdict is Verdict.AGREES
 
 
 def replay(bench: ToolchainBench, case: CaseData, *, lower_twice: bool = False) -> list[Result]:
@@ -47,17 +87,26 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
     for key, lowering in zip(again, lower_all(bench, [work[k] for k in again]), strict=True):
         lowered[key].append(lowering)
 
+    runnable = {
+        at: _Lowered(item, [lowered[at, side] for side in range(len(item.case.sides))])
+        for at, item in enumerate(replays)
+        if not ignored[at] and not item.case.is_driven
+    }
+    guests = _guests(bench, runnable.values())
+    short = _as_last_night(bench, runnable, guests)
+    made = _first_runs(bench, [one for at, one in runnable.items() if at not in short], guests)
+
     def finish(at: int) -> list[Result]:
         case = replays[at].case
         if ignored[at]:
             return [Result(failure=Failure(Verdict.UNTESTABLE, 0, ignored[at]))] * len(case.sides)
-        fills = [*[None] * plain_runs(case.varies), *HEAP_FILLS]
+        fills = _fills(case.varies)
         if case.is_driven:
             return drive(bench, case, fills, 1 + replays[at].lower_twice)
-        sides = [lowered[at, side] for side in range(len(case.sides))]
-        return _as_last_night(bench, replays[at], sides) or _checked(
-            bench, case, _run_sides(bench, case, sides, fills, share=not case.varies)
-        )
+        if at in short:
+            return short[at]
+        sides, share = runnable[at].sides, not case.varies
+        return _checked(bench, case, _run_sides(bench, case, sides, fills, share=share, made=made))
 
     results = each(finish, range(len(replays)))
     bench.check_intact()
@@ -68,7 +117,7 @@ def sample(
     bench: ToolchainBench, case: CaseData, rounds: int, *, lower_each: bool = False
 ) -> list[Result]:
     """Makes the usual five runs, so many times over, to measure how often something goes wrong."""
-    fills = [*[None] * plain_runs(varies=False), *HEAP_FILLS] * rounds
+    fills = _fills(varies=False) * rounds
     if case.is_driven:
         results = drive(bench, case, fills, len(fills) if lower_each else 1, is_brief=True)
         bench.check_intact()
@@ -81,34 +130,74 @@ def sample(
         return lowerings
 
     sides = each(lowered, case.pipelines)
-    results = _run_sides(bench, case, sides, fills, share=False)
+    results = _run_sides(bench, case, sides, fills, share=False, made={})
     bench.check_intact()
     return _checked(bench, case, results)
 
 
-def _as_last_night(
-    bench: ToolchainBench, item: Replay, sides: Sequence[Sequence[Lowering]]
-) -> list[Result]:
-    """Confirms last night's results with one plain run each, if the IR is the same.
+def _fills(varies: bool) -> list[int | None]:
+    return [*[None] * plain_runs(varies), *HEAP_FILLS]
 
-    Otherwise returns nothing.
+
+def _guests(bench: ToolchainBench, cases: Iterable[_Lowered]) -> dict[Program, Guest]:
+    """Finds the programs that may share a runner, if there are enough of them."""
+    programs = {program: p for one in cases for program, p in one.steady_programs.items()}
+    if len(programs) < repeats.MIN_GUESTS or not repeats.can_share(bench):
+        return {}
+    return {key: guest for key, p in programs.items() if (guest := Guest.of(key[0], p))}
+
+
+def _first_runs(
+    bench: ToolchainBench, cases: Sequence[_Lowered], guests: Mapping[Program, Guest]
+) -> dict[Program, list[Run]]:
+    """Runs each guest alone, and adds its other runs if all of them, in company, print the same."""
+    chosen = {key: p for one in cases for key, p in one.steady_programs.items() if key in guests}
+    if len(chosen) < repeats.MIN_GUESTS:
+        return {}
+    alone = dict(zip(chosen, each(lambda key: bench.run(key[0], chosen[key]), chosen), strict=True))
+    printed = {key: run.output for key, run in alone.items() if _is_clean(run)}
+    others = repeats.repeated(bench, guests, printed, _fills(varies=False)[1:])
+    return {key: [run, *others.get(key, [])] for key, run in alone.items()}
+
+
+def _is_clean(run: Run) -> bool:
+    return not run.failure and not run.command.exit_code
+
+
+def _as_last_night(
+    bench: ToolchainBench, cases: Mapping[int, _Lowered], guests: Mapping[Program, Guest]
+) -> dict[int, list[Result]]:
+    """Confirms last night's results with one plain run each, where the IR is the same.
+
+    Returns the results of the cases that it confirms. One that misbehaved is run alone.
     """
-    case, last = item.case, item.last_night
-    if case.varies or item.lower_twice or not last or any(map(_is_unsteady, last)):
-        return []
-    if any(
-        s[0].failure or _digest(s[0].ir) != r.ir_digest for s, r in zip(sides, last, strict=True)
-    ):
-        return []
-    pairs = list(zip(_run_sides(bench, case, sides, [None], share=True), last, strict=True))
-    if any(
-        _is_unsteady(now) or not same(now.outputs[0], then.outputs[0], 0) for now, then in pairs
-    ):
-        return []
-    return [
-        replace(now, outputs=(replace(now.outputs[0], unmet_check=then.outputs[0].unmet_check),))
-        for now, then in pairs
-    ]
+    unchanged = {at: one for at, one in cases.items() if one.is_as_last_night}
+    printed = {
+        program: then.outputs[0].data
+        for one in unchanged.values()
+        if one.agreed_last_night
+        for program, then in zip(one.programs, one.item.last_night, strict=True)
+        if program in guests and not then.outputs[0].exit_code
+    }
+    made = repeats.repeated(bench, guests, printed, [None])
+
+    def confirm(one: _Lowered) -> list[Result]:
+        own = made if one.agreed_last_night else {}
+        tonight = _run_sides(bench, one.item.case, one.sides, [None], share=True, made=own)
+        pairs = list(zip(tonight, one.item.last_night, strict=True))
+        if any(
+            _is_unsteady(now) or not same(now.outputs[0], then.outputs[0], 0) for now, then in pairs
+        ):
+            return []
+        return [
+            replace(
+                now, outputs=(replace(now.outputs[0], unmet_check=then.outputs[0].unmet_check),)
+            )
+            for now, then in pairs
+        ]
+
+    confirmed = zip(unchanged, each(confirm, unchanged.values()), strict=True)
+    return {at: results for at, results in confirmed if results}
 
 
 def _is_unsteady(result: Result) -> bool:
@@ -126,18 +215,24 @@ def _run_sides(
     fills: Sequence[int | None],
     *,
     share: bool,
+    made: Mapping[Program, Sequence[Run]],
 ) -> list[Result]:
     """Runs each side's lowerings.
 
-    With `share`, pipelines that give the same IR share their runs.
+    With `share`, pipelines that give the same IR share their runs, and start with those in `made`.
     """
     keys = [
         (tuple(lowering.ir.strip() for lowering in lowerings), pipeline.runner, 0 if share else at)
         for at, (pipeline, lowerings) in enumerate(zip(case.pipelines, sides, strict=True))
     ]
     runnable = {key: at for at, key in enumerate(keys) if not sides[at][-1].failure}
-    ran = each(lambda key: run_many(bench, key[0], case.pipelines[runnable[key]], fills), runnable)
-    runs = dict(zip(runnable, ran, strict=True))
+
+    def run(at: int) -> list[Run]:
+        lowered, runner, _ = keys[at]
+        first = made.get((lowered[0], runner), ()) if share and len(set(lowered)) == 1 else ()
+        return run_many(bench, lowered, case.pipelines[at], fills, first)
+
+    runs = dict(zip(runnable, each(run, runnable.values()), strict=True))
     return [
         _result(lowerings, runs.get(key, [])) for key, lowerings in zip(keys, sides, strict=True)
     ]
@@ -163,20 +258,26 @@ def _checked(bench: ToolchainBench, case: CaseData, results: Sequence[Result]) -
 
 
 def run_many(
-    bench: ToolchainBench, lowered: Sequence[bytes], pipeline: Pipeline, fills: Sequence[int | None]
+    bench: ToolchainBench,
+    lowered: Sequence[bytes],
+    pipeline: Pipeline,
+    fills: Sequence[int | None],
+    made: Sequence[Run] = (),
 ) -> list[Run]:
-    """Makes a run for each fill, taking the lowerings in turn."""
+    """Makes a run for each fill, taking the lowerings in turn. The first may be `made` already."""
     stop = threading.Event()
 
     def run(number: int) -> Run | None:
         if stop.is_set():
             return None
-        done = bench.run(lowered[number % len(lowered)], pipeline, fills[number])
+        ir = lowered[number % len(lowered)]
+        done = made[number] if number < len(made) else bench.run(ir, pipeline, fills[number])
         if done.failure and done.failure.verdict is not Verdict.CRASHES:
             stop.set()  # a refusal would only repeat, and a hang is too dear to
         return done
 
-    return [done for done in [run(0), *each(run, range(1, len(fills)))] if done]
+    ahead = max(len(made), 1)
+    return [one for one in [*map(run, range(ahead)), *each(run, range(ahead, len(fills)))] if one]
 
 
 def tally(runs: Sequence[Run]) -> tuple[Output, ...]:
