@@ -77,6 +77,8 @@ def assess(
     by_start = {(each.entry.name, each.entry.result_type): each for each in entries}
     of_sides = [by_start.get((p.runner.entry, result_kind(p.runner))) for p in case.pipelines]
     marks: list[Mark | None] = [None] * len(of_sides)
+    if case.is_driven:  # its driver has held each call to the reference already
+        return Assessment(entries, of_sides, marks)
     refusing = []
     for at, (weighed, result) in enumerate(zip(of_sides, results, strict=False)):
         if weighed is None or result.failure or not result.outputs:

@@ -64,6 +64,11 @@ class Driving:
     listing: Listing | None = None
     standalone: Reproducer | None = None  # one call, with a `main` and whole pipelines
 
+    def why_left_out(self, written: str) -> str | None:
+        """Says why a triager's input was not called, if it was not."""
+        start = f"The input {written[:200]} is left out. "
+        return next((n.removeprefix(start) for n in self.notes if n.startswith(start)), None)
+
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         parts = {

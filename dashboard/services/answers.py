@@ -1,9 +1,11 @@
 """The JSON that commands print and the API returns. Outside scripts rely on these names."""
 
+from dataclasses import asdict
 from typing import Any
 
 from dashboard.domain.assessment import Assessment
 from dashboard.domain.change import IN_VERDICTS
+from dashboard.domain.driving import Driving, Witness
 from dashboard.domain.output import readable
 from dashboard.models import Bisection, Evaluation, Explanation, Nightly, Verdict
 
@@ -17,6 +19,8 @@ def verdict(found: Verdict) -> dict[str, Any]:
         "verdict": found.kind,
         "reason": found.reason,
         "on_right_value": found.on_right_value,
+        "witness": _witness(found.driving.witness) if found.driving else None,
+        "driving": _driving(found.driving) if found.driving else None,
         "adaptations": found.adaptations,
         "protocol": found.protocol,
         "machine": found.machine,
@@ -100,4 +104,19 @@ def nightly(found: Nightly) -> dict[str, Any]:
         "bisections": list(changes.exclude(bisection=None).values_list("bisection", flat=True)),
         "notes": found.notes,
         "error": found.error or None,
+    }
+
+
+def _witness(found: Witness | None) -> dict[str, Any] | None:
+    return asdict(found) | {"call": found.call} if found else None
+
+
+def _driving(found: Driving) -> dict[str, Any]:
+    return {
+        "inputs": found.inputs,
+        "functions": list(found.functions),
+        "dropped": found.dropped,
+        "left_out": list(found.notes),
+        "disputed": _witness(found.dispute),
+        "shown_ir": asdict(found.listing) if found.listing else None,
     }

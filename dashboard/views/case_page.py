@@ -25,6 +25,7 @@ from dashboard.views import (
     case_answer,
     case_tabs,
     diff,
+    driven,
     evaluations,
     explanations,
     outputs,
@@ -74,6 +75,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         **answer,
         **triage.panel(request, case, answer["standings"]),
         **explanations.panel(explanations.subject(case, verdict, telling), verdict),
+        **driven.panel(case, answer["telling"], list(verdicts.values())),
         **trials.panel(case),
         **evaluations.panel(assessor, toolchain),
         **_details(case.current.data, verdict, toolchain, assessor),
@@ -162,13 +164,17 @@ def _details(
         "is_marked": assessment and any(assessment.marks),
         "sides": [_marked(side, data) for side in data.sides],
     }
+    if data.is_driven:
+        details |= driven.calls(data, whole)
     if verdict and verdict.is_adapted:
         before = verdict.revision.verdicts.filter(
             toolchain=toolchain, tried_adapting=False, pk__lt=verdict.pk
         )
         details["unchanged_verdict"] = before.order_by("pk").last()
         details["adaptation_diffs"] = _adaptation_diffs(data, ran)
-    if verdict and toolchain:
+    if verdict and toolchain and data.is_driven:
+        details["command"] = _standalone_command(verdict, toolchain)
+    elif verdict and toolchain:
         details["pair_chart"] = matrices.pipelines_by_pipelines(ran, [r.data for r in results])
         if installed := toolchain.installed:
             name = f"case-{verdict.revision.case_id}.mlir"
@@ -183,6 +189,15 @@ def _verdicts(case: Case, tabs: Sequence[Tab]) -> dict[Toolchain, Verdict]:
     for toolchain, verdict in verdicts.items():
         verdict.revision, verdict.toolchain = case.current, toolchain
     return verdicts
+
+
+def _standalone_command(verdict: Verdict, toolchain: Toolchain) -> str:
+    """Gives a command that makes one call of a driven case, from a `main`."""
+    alone = verdict.driving.standalone if verdict.driving else None
+    if alone is None or toolchain.installed is None:
+        return ""
+    name, pipelines = f"case-{verdict.revision.case_id}.mlir", [s.pipeline for s in alone.sides]
+    return script.pasteable(name, alone.program, pipelines, toolchain.installed.tools)
 
 
 def _adaptation_diffs(data: CaseData, ran: CaseData) -> list[tuple[str, list[diff.Row]]]:

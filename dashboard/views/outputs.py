@@ -85,6 +85,8 @@ def columns(
     """Lays out each side. One that the reference marks is held to it, and any other to the rest."""
     if not results:
         return [Column(side, None, [], _reported(side)) for side in case.sides]
+    if case.is_driven:  # its outputs are laid out by call
+        return [Column(side, r, [], []) for side, r in zip(case.sides, results, strict=True)]
     firsts = [result.data.outputs[0].data if result.data.outputs else None for result in results]
     right = next((i for i, side in enumerate(case.sides) if side.claim is Claim.RIGHT), 0)
     laid_out = []

@@ -19,10 +19,11 @@ ROUTES = {
         groups group pass-matrix list_groups get_group get_table get_reduction get_export
         trials trial list_trials get_trial
         hunts hunt hunt-crash list_hunts get_hunt
-        revision-program reference-output get_evaluation
+        list_inputs revision-program reference-output get_evaluation
         list_cases get_case get_bisection get_latest_nightly get_job list_toolchains""",
     Role.VIEWER: "sign-out account add-token revoke-token original trial-patch",
     Role.TRIAGER: """import reports report new-case bulk edit-case run-case build-reported triage comment
+        add-input remove-input add_inputs remove_inputs
         pin-output add-variant remove-variant explain reduce bisect estimate steer-bisection mark-probe
         run-nightly cancel-nightly run-pipeline add-toolchain cancel-job
         edit-comment delete-comment complete-groups confirm-group split-group rejoin-group

@@ -1,0 +1,84 @@
+"""Checks an input that a triager wrote, as far as the program's text allows.
+
+Whether each argument fits its type is told by the driver, which has the program parsed.
+"""
+
+import json
+import re
+
+from dashboard.domain.errors import InputError
+from dashboard.reports import outline
+
+MAX_LENGTH = 4000
+_MAX_DEPTH = 32
+_CALL = re.compile(r"@?([^\s(]+) ?\((.*)\)")
+_ARGUMENT = re.compile(r"(?:\d{1,9}(?:x\d{1,9})* (?:of|from) )?(.*?)(?: with gaps)?")
+_FORMS = "a number, true, false, nan, inf, a list such as [1, 2], “2x3 of 0” or “2x3 from 1”"
+
+
+def tidied(text: str) -> str:
+    """Spaces a call as the driver does, so that equal inputs are equal texts."""
+    text = re.sub(r" ?([,()\[\]]) ?", r"\1", " ".join(text.split()))
+    text = re.sub(r"(of|from)(?=[(\[])|([)\]])(?=with)", r"\g<0> ", text).replace(",", ", ")
+    return f"@{text.removeprefix('@')}"
+
+
+def read_input(text: str, program: str) -> str:
+    """Returns the input as it is stored, or raises `InputError`."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"An input may have {MAX_LENGTH:,} characters at most.")
+    call = tidied(text)
+    if not call.isprintable() or not (parts := _CALL.fullmatch(call)):
+        raise InputError("An input is written as a call, such as @f(1, [2, 3]).")
+    name, arguments = parts[1], _split(parts[2])
+    _check_function(name, len(arguments), program)
+    for number, argument in enumerate(arguments, 1):
+        if not _is_literal(argument):
+            raise InputError(f"Argument {number}, “{argument[:60]}”, should be {_FORMS}.")
+    return call
+
+
+def _split(text: str) -> list[str]:
+    depth, cuts = 0, [-1]
+    for at, character in enumerate(text):
+        depth += (character in "([") - (character in ")]")
+        if depth > _MAX_DEPTH:
+            raise InputError(f"Lists may be nested {_MAX_DEPTH} deep at most.")
+        if character == "," and not depth:
+            cuts.append(at)
+    ends = zip(cuts, [*cuts[1:], len(text)], strict=True)
+    return [text[start + 1 : end].strip() for start, end in ends] if text else []
+
+
+def _is_literal(argument: str) -> bool:
+    literal = _ARGUMENT.sub(r"\1", argument, count=1).replace("(", "[").replace(")", "]")
+    literal = re.sub("(?i)-?inf(inity)?|nan|true|false", "0", literal)
+    try:
+        json.loads(literal)
+    except ValueError:
+        return False
+    return re.fullmatch(r"[-+\d.eE\[\], ]+", literal) is not None
+
+
+def _check_function(name: str, count: int, program: str) -> None:
+    code = outline.code_of(program)
+    private = set(re.findall(r'\bfunc +private +@"?([\w$.-]+)', code))
+    public = sorted(outline.functions(program) - private)
+    if name not in public:
+        names = ", ".join(f"@{each}" for each in public[:8]) or "none"
+        raise InputError(f"The program has no public function @{name[:60]}. It has {names}.")
+    # No type or attribute has a %, so each one before the body names an argument.
+    heads = re.findall(rf"\bfunc +(?:public +)?@{re.escape(name)} *(\(.*)", code, re.DOTALL)
+    if heads and (takes := _parenthesised(heads[0]).count("%")) != count:
+        raise InputError(
+            f"@{name} takes {takes} argument{'s' * (takes != 1)}, and this gives {count}."
+        )
+
+
+def _parenthesised(code: str) -> str:
+    code, depth = re.sub(r'"[^"\n]*"', "", code), 0
+    for bracket in re.finditer("[()]", code):
+        depth += 1 if bracket[0] == "(" else -1
+        if not depth:
+            return code[: bracket.end()]
+    return code
