@@ -165,7 +165,7 @@ def _details(
         "sides": [_marked(side, data) for side in data.sides],
     }
     if data.is_driven:
-        details |= driven.calls(data, whole)
+        details |= driven.calls(data, whole, verdict.driving if verdict else None)
     if verdict and verdict.is_adapted:
         before = verdict.revision.verdicts.filter(
             toolchain=toolchain, tried_adapting=False, pk__lt=verdict.pk

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
 from dashboard.domain.case import CaseData
+from dashboard.domain.driving import Driving
 from dashboard.domain.output import readable
 from dashboard.models import Case, Result, Verdict
 from dashboard.services import inputs, runs
@@ -34,11 +35,14 @@ class Call:
         return any(mark for _, mark in self.effects)
 
 
-def calls(case: CaseData, results: Sequence[Result]) -> dict[str, Any]:
+def calls(case: CaseData, results: Sequence[Result], driving: Driving | None) -> dict[str, Any]:
     """Gathers the context for templates/cases/calls.html. A triager's inputs come first."""
     sides = [_effects(result) for result in results]
     texts = dict.fromkeys(text for side in sides for text in side)
-    rows = [Call(t, _marked([side.get(t, []) for side in sides]), t in case.inputs) for t in texts]
+    # The driver makes a triager's calls first, and spells them in its own way.
+    made = [call for call in case.inputs if not (driving and driving.why_left_out(call))]
+    given = {t for t, call in zip(texts, made, strict=False) if t.startswith(call.split("(")[0])}
+    rows = [Call(t, _marked([side.get(t, []) for side in sides]), t in given) for t in texts]
     marked = sum(row.is_marked for row in rows)
     rows.sort(key=lambda row: (not row.is_given, not row.is_marked, len(row.text)))
     shown = OPEN_CALLS + sum(row.is_given for row in rows)
