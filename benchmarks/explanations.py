@@ -2,7 +2,8 @@
 
 python -m benchmarks.explanations explain|reduce TOOLCHAIN REPORT...
 
-The report "buried" is a real bug among more than 100 live ops. mlir-reduce is Debian's, of LLVM 22.
+The report "buried" is a real bug among more than 100 live ops, and "buried-function" is the same
+with no `main`. mlir-reduce is Debian's, of LLVM 22.
 """
 
 import subprocess
@@ -11,13 +12,18 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.engine import timed
-from tests.buried import buried
+from tests.buried import buried, buried_function
 from tests.homes import Home
+from tests.sent import function_report
 from tests.support import report
 from workers.mlir.ir import GENERIC, parse_module
 
 TOOLS = Path("/usr/lib/llvm-22/bin")
 TREE = "--reduction-tree=traversal-mode=0 test=./test.sh"
+WRITTEN = {
+    "buried": report(buried()),
+    "buried-function": function_report(buried_function(), "--canonicalize"),
+}
 
 
 def with_mlir_reduce(home, case):
@@ -58,8 +64,8 @@ def main(what, toolchain, *reports):
         home.environment["WRONGCODE_VALGRIND"] = "off"
         for name in reports:
             case = (
-                home.ingest(report(buried()))
-                if name == "buried"
+                home.ingest(WRITTEN[name])
+                if name in WRITTEN
                 else home.json("ingest", Path(name).resolve())[0]["case"]
             )
             home.json("run", case, "--toolchain", toolchain)
@@ -68,8 +74,12 @@ def main(what, toolchain, *reports):
                 print(f"{Path(name).name}: {seconds:.1f} s, {found['cause']}")
                 continue
             print(
-                f"{Path(name).name}: {found['ops_before']} ops to {found['ops_after']} in {seconds:.0f} s"
+                f"{Path(name).name}: {found['ops_before']} ops to {found['ops_after']} in {seconds:.1f} s"
             )
+            if alone := found["one_pass"]:
+                print(f"  one pass: {alone['pass']} on {alone['ops']} ops")
+            if found["witness"]:  # mlir-reduce's test would need a driver
+                continue
             print("  mlir-reduce: {} in {:.0f} s".format(*timed(with_mlir_reduce, home, case)))
 
 

@@ -25,7 +25,7 @@ class Export:
     varies: bool = False  # so that one good run proves nothing
     needs_tolerance: bool = False  # runs that count as right print different floats
     rewrite: str = ""
-    first_wrong_value: str = ""
+    reasons: Sequence[str] = ()  # for the cause, in brief
     witness: str = ""  # of a driven case, unreduced: a sentence on the call that goes wrong
     culprit: str = ""  # the hash of the commit that caused it
     one_pass: OnePass | None = None

@@ -22,6 +22,7 @@ from dashboard.services import explanations, ir_tests
 _HOLDS_WHEN_REDUCED = ("folding", "test-pass", "heap-fill", "valgrind", "crash", "repaired")
 # These speak of a side by its name, and an export names none.
 _LEFT_OUT = ("first-diverging-pass", "claim")
+_CAUTIONS = ("test-pass", "repaired")
 _FIXED_OUTPUTS = 5  # the most that are read
 
 
@@ -71,7 +72,7 @@ def export_of(verdict: Verdict, fixed: Toolchain | None = None) -> Export:
         and not reduced
         and _needs_tolerance(case.tolerance, right, results, known),
         rewrite=explanation.rewrite if explanation else "",
-        first_wrong_value=explanation.first_wrong_value if explanation else "",
+        reasons=_reasons(verdict, blame, is_reduced=bool(reduced)) if blame else [],
         witness=whole.witness,
         culprit=_culprit(verdict, Bisection.Find.CAUSE),
         one_pass=_spelled(toolchain, reduction.reproducer).one_pass if reduction else None,
@@ -187,6 +188,18 @@ def _evidence(verdict: Verdict, explanation: Explanation, *, is_reduced: bool) -
             yield item["text"]
         else:
             yield f"In the unreduced program: {item['text']}"
+
+
+def _reasons(verdict: Verdict, explanation: Explanation, *, is_reduced: bool) -> list[str]:
+    """Returns the cause, the first of the evidence for it, and whatever should give a reader pause."""
+    items = [item for item in explanation.evidence if item["kind"] not in (*_LEFT_OUT, "rewrite")]
+    first = [item["text"] for item in items if item["kind"] not in _CAUTIONS][:2]
+    return [
+        next(_evidence(verdict, explanation, is_reduced=is_reduced)).removeprefix("Cause: "),
+        *(item["text"] for item in items if item["kind"] in _CAUTIONS),
+        *["In the unreduced program:"] * (is_reduced and bool(first)),
+        *first,
+    ]
 
 
 def _history(verdict: Verdict, cells: Sequence[Cell], *, is_reduced: bool) -> Iterator[str]:

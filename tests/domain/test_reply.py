@@ -18,7 +18,7 @@ EXPORT = Export(
     "debian:19 (LLVM 19.1.7)",
     "mlir-runner",
     first_diverging_pass="cse",
-    evidence=["Cause: compiler-bug. The program is defined."],
+    reasons=["compiler-bug.", "The program is defined."],
     verdict=Verdict.DIVERGES,
     cause=Cause.COMPILER_BUG,
     notes=["Fixed in 22."],
@@ -46,11 +46,21 @@ def test_the_facts_come_first_and_the_reproducer_is_folded_away():
 
 
 @pytest.mark.parametrize(
-    "text", ["@someone", "#12", "<img src=x>", "[a](b)", "https://example.org", "``` `x`", "**a**"]
+    "text",
+    [
+        "@someone",
+        "#12",
+        "<img src=x>",
+        "[a](b)",
+        "https://example.org",
+        "``` `x`",
+        "**a**",
+        "@f(1, @b)",
+    ],
 )
 def test_a_strangers_text_stays_text(text):
     program = replace(EXPORT.reproducer, program=f"// {text}\n```\n{text}")
-    changes = {"notes": [text], "first_wrong_value": text, "witness": f"@f(1) prints {text}"}
+    changes = {"notes": [text], "reasons": [text], "witness": f"@f(1) prints {text}"}
     shown = rendered(replace(EXPORT, reproducer=program, **changes))
     assert not shown.select("a, img")
     assert shown.text.count(text) == 5

@@ -5,7 +5,8 @@ import re
 LIT_KEYWORDS = "RUN|DEFINE|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES"
 # GitHub notifies or links on these even where they are escaped, but never in code.
 _LIVE_WORD = re.compile(
-    r"""([^\s(]*(?:@|#\d|://|www\.|GH-\d)\S*?)(?=[.,;:)]*(?:\s|$))""", re.IGNORECASE
+    r"""(@\w+\([^()]*\)|[^\s(]*(?:@|#\d|://|www\.|GH-\d)\S*?)(?=[.,;:)]*(?:\s|$))""",
+    re.IGNORECASE,
 )
 
 

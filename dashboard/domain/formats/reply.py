@@ -7,7 +7,6 @@ from dashboard.domain.export import Export
 from dashboard.domain.formats.inert import as_code, as_comment, fenced
 from dashboard.domain.reproducer import OnePass, Reproducer
 
-_MAX_REASONS = 3
 _MAX_REASON = 400  # characters
 _MAX_OUTPUT_LINES = 12
 _MAX_FOLDED = 50_000  # characters. GitHub takes 65,536 in a comment.
@@ -26,11 +25,7 @@ def _facts(export: Export) -> Iterator[str]:
         rewrite = f", in {as_code(export.rewrite)}" * bool(export.rewrite)
         yield f"**Pass:** it first diverges in {as_code(export.first_diverging_pass)}{rewrite}."
     if export.cause:
-        reasons = [_cut(text) for text in export.evidence[: 1 + _MAX_REASONS]]
-        yield f"**Cause:** {as_comment(' '.join(reasons).removeprefix('Cause: '))}"
-    if export.first_wrong_value:
-        where = " (in the unreduced program)" * export.is_reduced
-        yield f"**First wrong value{where}:** {as_comment(_cut(export.first_wrong_value))}"
+        yield f"**Cause:** {as_comment(' '.join(map(_cut, export.reasons)))}"
     if export.witness:
         yield f"**Witness:** {_witness(export.witness)}"
     if export.culprit:

@@ -91,6 +91,6 @@ class DrivenSearch(Search):
         self.witnesses.follow(self.best, module, text)
         return text
 
-    def _judged(self, batch: Sequence[str]) -> Iterator[Op | None]:
+    def _ask(self, batch: Sequence[str]) -> None:
         self.witnesses.hand_down(str(self.best), batch)
-        return super()._judged(batch)
+        super()._ask(batch)

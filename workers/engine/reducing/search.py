@@ -10,10 +10,12 @@ from dashboard.domain.output import readable
 from dashboard.domain.pipeline import Pass, Stage
 from workers.engine import stopping
 from workers.engine.explaining.lab import CaseLab
+from workers.engine.parallel import CORES, each
 from workers.mlir import shrinking
 from workers.mlir.ir import GENERIC, Op, parse_module
 
 _TIDYING_PASSES = (Pass("cse"), Pass("inline", "default-pipeline="), Pass("canonicalize"))
+_SMALL = 24  # ops
 _MAX_SHOWN = 32  # values that are tried as the one to print
 
 
@@ -39,6 +41,10 @@ class Search:
         self.steps = [start]
         self.moves: Sequence[shrinking.Move] = shrinking.MOVES
         self._failed: set[str] = set()
+        self._asked: set[str] = set()
+        self._answers: Iterator[tuple[str, Op | None]] = iter(())
+        self._met: dict[str, Op] = {}
+        self._ahead_of: Op | None = None
         self._may_tidy = True
         self._words: tuple[Op, shrinking.Words] | None = None
 
@@ -63,10 +69,33 @@ class Search:
         while before != (before := str(self.best)):
             for move in self.moves:
                 self._sweep(move)
-            self._try([self._tidied(shrinking.without_unused_arguments(self.best))])
-            self._try([self._tidied(shrinking.without_unused_results(self.best, self.entry))])
+            self._try(self._with_less_passed())
             self._try(self._tidied_by_passes())
             after_round()
+
+    def _with_less_passed(self) -> Iterator[str]:
+        yield self._tidied(shrinking.without_unused_arguments(self.best))
+        yield self._tidied(shrinking.without_unused_results(self.best, self.entry))
+
+    def _look_ahead(self, first: shrinking.Move) -> None:
+        """Gives the judge in one batch all that the moves would try next on a small program.
+
+        Most fail, and a batch costs little more than one candidate.
+        """
+        best = self.best
+        if self.judge.width <= CORES or shrinking.op_count(best) > _SMALL or self._ahead_of is best:
+            return
+        moves, texts = [*self.moves, shrinking.SIMPLER_CONSTANTS], []
+        at = moves.index(first)
+        for move in (*moves[at:], *moves[:at]):
+            places, words = move.places(best), self._values() if move.needs_values else {}
+            size = len(places)
+            while size:
+                chunks = (places[at : at + size] for at in range(0, len(places), size))
+                texts += [self._tidied(move.made(best, chunk, words)) for chunk in chunks]
+                size = _smaller(size)
+        self._ahead_of = best
+        self._ask([*texts, *self._with_less_passed()])
 
     def _if_it_helps(
         self, candidates: Iterable[str], after_round: Callable[[], object] = lambda: None
@@ -93,10 +122,10 @@ class Search:
 
     def _tidied_by_passes(self) -> Iterator[str]:
         text, count = str(self.best), shrinking.op_count(self.best)
-        for step in _TIDYING_PASSES:
-            with suppress(InputError):
-                stage = Stage((step,), (*self.lab.switches, *GENERIC))
-                module = parse_module(readable(self.lab.required(text.encode(), [stage])), text)
+        stages = [Stage((step,), (*self.lab.switches, *GENERIC)) for step in _TIDYING_PASSES]
+        for lowering in each(lambda stage: self.lab.lower(text.encode(), [stage]), stages):
+            with suppress(InputError):  # as when the pass failed, and left nothing to read
+                module = parse_module(readable(lowering.ir), text)
                 if shrinking.op_count(shrinking.tidied(module, self.entry)) < count:
                     yield str(module)
 
@@ -104,14 +133,26 @@ class Search:
         stopping.check()
         self.report(shrinking.op_count(self.best))
         current = str(self.best)
-        fresh = [text for text in dict.fromkeys(batch) if text not in self._failed | {current}]
-        answers, known = iter(self.judge.met(fresh) if fresh else ()), dict[str, Op | None]()
+        if any(text not in self._asked for text in batch if self._is_fresh(text, current)):
+            self._ask(batch)
         for text in batch:
-            if text in fresh and text not in known:
-                known[text] = next(answers)
-            if text != current and not known.get(text):
-                self._failed.add(text)
-            yield known.get(text)
+            while self._is_fresh(text, current) and text not in self._met:
+                answered, module = next(self._answers)
+                if module:
+                    self._met[answered] = module
+                else:
+                    self._failed.add(answered)
+            yield self._met.get(text) if text != current else None
+
+    def _is_fresh(self, text: str, current: str) -> bool:
+        return text != current and text not in self._failed
+
+    def _ask(self, batch: Sequence[str]) -> None:
+        """Starts a batch. Its answers are read only as far as they are needed."""
+        current = str(self.best)
+        fresh = [text for text in dict.fromkeys(batch) if self._is_fresh(text, current)]
+        self._asked, self._met = set(fresh), {}
+        self._answers = zip(fresh, self.judge.met(fresh) if fresh else (), strict=True)
 
     def _try(self, candidates: Iterable[str]) -> bool:
         """Takes the first that still shows the bug."""
@@ -130,10 +171,11 @@ class Search:
             while start < len(places := move.places(self.best)):
                 chunks = [places[at : at + size] for at in range(start, len(places), size)]
                 start += self._take(move, chunks[: self.judge.width])
-            size = min(size // 4 or size // 2, len(places))
+            size = min(_smaller(size), len(places))
 
     def _take(self, move: shrinking.Move, chunks: list[list[int]]) -> int:
         """Makes a move on as many of these chunks as it can. Returns how many places it got past."""
+        self._look_ahead(move)
         base = self.best
         words = self._values() if move.needs_values else {}
 
@@ -156,3 +198,7 @@ class Search:
         if self._words is None or self._words[0] is not self.best:
             self._words = self.best, self.judge.values(self.best)
         return self._words[1]
+
+
+def _smaller(size: int) -> int:
+    return size // 4 or size // 2
