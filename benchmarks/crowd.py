@@ -4,27 +4,48 @@ It is imported inside the home's own Django.
 """
 
 from datetime import date, timedelta
-from itertools import cycle, islice
 
 from django.db import connection, transaction
+from django.db.models import OuterRef
 
 from dashboard import models
 from dashboard.domain.triage import State
 from dashboard.services import nightlies
 
 
-def _copy(row, **changes):
+def _like(row, **changes):
     fields = {
         f.attname: getattr(row, f.attname) for f in row._meta.concrete_fields if not f.primary_key
     }
-    return type(row).objects.create(**fields | changes)
+    return type(row)(**fields | changes)
 
 
-def _copy_results(model, verdict_id):
+def _saved(rows):
+    rows = list(rows)
+    return rows and type(rows[0]).objects.bulk_create(rows, batch_size=500)
+
+
+def _copy(row, **changes):
+    return _saved([_like(row, **changes)])[0]
+
+
+def _copy_results(model, verdict_ids):
     for result in model.results.all():
-        copy = _copy(result, verdict_id=verdict_id)
+        copies = _saved(_like(result, verdict_id=each) for each in verdict_ids)
         for output in result.outputs.all():
-            _copy(output, result_id=copy.pk)
+            _saved(_like(output, result_id=copy.pk) for copy in copies)
+
+
+def _fill(cases, cell):
+    """Gives each of these cases a copy of all that a cell rests on."""
+    revisions = _saved(_like(cell.verdict.revision, case_id=case.pk) for case in cases)
+    verdicts = _saved(_like(cell.verdict, revision_id=each.pk) for each in revisions)
+    for side in cell.verdict.revision.sides.all():
+        _saved(_like(side, revision_id=each.pk) for each in revisions)
+    _copy_results(cell.verdict, [each.pk for each in verdicts])
+    _saved(_like(cell, case_id=c.pk, verdict_id=v.pk) for c, v in zip(cases, verdicts, strict=True))
+    if cell.case.explanation:
+        _saved(_like(cell.case.explanation, verdict_id=each.pk) for each in verdicts)
 
 
 @transaction.atomic
@@ -35,20 +56,19 @@ def multiply(count):
             "verdict__revision", "case__explanation"
         ).prefetch_related("verdict__results__outputs", "verdict__revision__sides")
     )
-    for number, cell in enumerate(islice(cycle(cells), count - len(cells))):
-        state = (
-            State.NEW if number % 10 == 0 else State.CONFIRMED if number % 10 < 7 else State.FIXED
-        )
-        case = _copy(cell.case, report_id=None, revision_id=None, explanation_id=None, state=state)
-        case.revision = _copy(cell.verdict.revision, case_id=case.pk)
-        for side in cell.verdict.revision.sides.all():
-            _copy(side, revision_id=case.revision_id)
-        verdict = _copy(cell.verdict, revision_id=case.revision_id)
-        _copy_results(cell.verdict, verdict.pk)
-        _copy(cell, case_id=case.pk, verdict_id=verdict.pk)
-        if cell.case.explanation:
-            case.explanation = _copy(cell.case.explanation, verdict_id=verdict.pk)
-        case.save()
+    states = [State.NEW, *[State.CONFIRMED] * 6, *[State.FIXED] * 3]
+    bare = {"report_id": None, "revision_id": None, "explanation_id": None}
+    cases = _saved(
+        _like(cells[at % len(cells)].case, state=states[at % len(states)], **bare)
+        for at in range(count - len(cells))
+    )
+    for first, cell in enumerate(cells):
+        _fill(cases[first :: len(cells)], cell)
+    explanations = models.Explanation.objects.filter(verdict__revision__case=OuterRef("pk"))
+    models.Case.objects.filter(revision=None).update(
+        revision=models.Revision.objects.filter(case=OuterRef("pk")).values("pk"),
+        explanation=explanations.values("pk"),
+    )
     models.Job.objects.all().delete()
 
 
@@ -91,8 +111,8 @@ def spread(count, opened):
     for cell in models.Cell.objects.filter(case__lte=opened, toolchain=first).prefetch_related(
         "verdict__results__outputs"
     ):
-        for other in models.Cell.objects.filter(case=cell.case_id).exclude(toolchain=first):
-            _copy_results(cell.verdict, other.verdict_id)
+        others = models.Cell.objects.filter(case=cell.case_id).exclude(toolchain=first)
+        _copy_results(cell.verdict, others.values_list("verdict", flat=True))
     models.Toolchain.objects.filter(
         rank__in=[f"023.000.000.{day:09}" for day in (20, 40, 60, 80)]
     ).update(pinned=True)

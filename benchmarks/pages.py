@@ -29,6 +29,12 @@ PAGES = {
     "list, searched": "/cases/?q=tosa.cast",
     "matrix, changed and grouped": "/matrix/?changed=on&grouped=on",
 }
+# These are timed too, but the crowd does not open them.
+MORE_PAGES = {
+    "matrix, one row for each group": "/matrix/?groups=on",
+    "passes by toolchains": "/matrix/passes/",
+    "groups": "/cases/groups/",
+}
 
 
 def seeded(home, count):
@@ -38,7 +44,8 @@ def seeded(home, count):
         if row["verdict"] == "diverges":
             home.json("explain", row["case"], "--toolchain", "conda:20.1.8")
     home.python(
-        f"from benchmarks.crowd import *; multiply({count}); spread(100, {SEEDS}); analyse()"
+        f"from benchmarks.crowd import *; multiply({count}); spread(100, {SEEDS});"
+        "from dashboard.services import groups; groups.rebuild(); analyse()"
     )
 
 
@@ -115,7 +122,7 @@ def main(database, count):
         )
         browser.get(server.link)
         time.sleep(7)  # for the workers to start
-        for page, path in PAGES.items():
+        for page, path in (PAGES | MORE_PAGES).items():
             print(f"{page}: p95 {p95(milliseconds(browser, path, SAMPLES + 3)[3:]):.0f} ms")
         in_chromium(server, browser.cookies)
         if int(count) >= 10_000:

@@ -1,5 +1,6 @@
 """What all charts share. static/charts.js draws them, in the page's own colours."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from dashboard.appearance import INK
 ROW_HEIGHT = 28
 PHONE_WIDTH = 54  # characters of a row's name, over two lines
 MAX_GLYPHS = 300  # each costs the browser most of a millisecond
+_BREAK = re.compile(r" |\w[-=…]")
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,6 @@ def matrix(
             for at, colour in enumerate(colours)
             for edge in (0, 1)
         ],
-        texttemplate="%{text}",
-        textfont={"size": 14},
         hovertemplate="%{hovertext}<extra></extra>",
         hoverongaps=False,
         showscale=False,
@@ -132,9 +132,7 @@ def matrix(
         "hovertext": each(lambda square: square.hover),
         "customdata": each(lambda square: square.url),
     }
-    if len(rows) * len(columns) > MAX_GLYPHS:
-        del figure["data"][0]["texttemplate"]
-        figure["data"].append(_fewer_glyphs(squares))
+    figure["data"].append(_glyphs(squares, each=len(rows) * len(columns) <= MAX_GLYPHS))
     if rows_on_a_phone:
         figure["phone"] = _on_a_phone(figure["layout"], rows_on_a_phone, headings)
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
@@ -163,22 +161,25 @@ def _on_a_phone(
 
 
 def _in_two_lines(name: str) -> list[str]:
-    """Breaks a long name near its middle, after a space or a hyphen if there is one."""
+    """Breaks a long name near its middle, between words if it can."""
     middle = len(name) // 2
     if len(name) <= PHONE_WIDTH // 2:
         return [name]
-    breaks = (at for at in range(middle - 6, middle + 7) if name[at - 1] in " -")
+    breaks = (found.end() for found in _BREAK.finditer(name) if abs(found.end() - middle) < 9)
     at = min(breaks, key=lambda at: abs(at - middle), default=middle)
     return [name[:at].rstrip(), name[at:]]
 
 
-def _fewer_glyphs(squares: Sequence[Sequence[Square | None]]) -> dict[str, Any]:
-    """Keeps a glyph only where a row changes, at the start of each run of equal squares."""
+def _glyphs(squares: Sequence[Sequence[Square | None]], each: bool) -> dict[str, Any]:
+    """Writes the glyph of each square, or else only of those where a row changes.
+
+    A heatmap's own text would be dark on a translucent square, and unseen on a dark page.
+    """
     starts = [
         (x, y, square.glyph, "#808894" if square.colour.startswith("rgba") else INK)
         for y, row in enumerate(squares)
         for x, (left, square) in enumerate(pairwise([None, *row]))
-        if square and (left is None or left.glyph != square.glyph)
+        if square and (each or left is None or left.glyph != square.glyph)
     ]
     font = {"size": 14, "color": [start[3] for start in starts]}
     trace = {"type": "scatter", "mode": "text", "hoverinfo": "skip", "textfont": font}
