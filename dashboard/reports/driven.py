@@ -140,6 +140,7 @@ def _shown(episode: Episode, runs: Sequence[Run]) -> dict[Pipeline, str]:
         in_a_row = len(before) > 1 and not any(
             before[-2].position < other.position < before[-1].position for other in later
         )
+        in_a_row = in_a_row and not episode.segments[before[-1].position].inline
         if len(runs) > 1 and (not before or in_a_row):
             continue
         pipeline = unsplit((before or runs)[-1].pipeline)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dashboard.reports import outline
+from dashboard.reports import named_passes, outline
 from dashboard.reports.flow import Flow, Problem, Run
-from dashboard.reports.listings import Listing, listings
+from dashboard.reports.listings import Listing, is_introduced_by, listings
 from dashboard.reports.segments import Part, Segment
 
 MAX_PROGRAMS = 20
@@ -38,7 +38,7 @@ def episodes(segments: Sequence[Segment], flow: Flow) -> list[Episode]:
     found = found[: MAX_PROGRAMS + 1]
     owners = {e.source.position: {at} for at, e in enumerate(found) if e.source}
     for run in commands:
-        at = _owner(run, found, commands)
+        at = _owner(run, found, commands, segments)
         (found[at].unrun if run.pipeline.runner.driven else found[at].runs).append(run)
         owners.setdefault(run.position, set()).add(at)
     _share_segments(segments, owners, found)
@@ -79,17 +79,14 @@ def _is_new(listing: Listing, sources: Sequence[Listing], commands: Sequence[Run
         return False
     if listing.is_lit_test or (listing.files & read) - {f for s in sources for f in s.files}:
         return True
-    is_alike = any(listing.functions & each.functions for each in sources)
-    # "It also drops the store:" leads up to what became of the same function.
-    if listing.is_called_another and (
-        runs or not is_alike or not outline.looks_printed(listing.text)
-    ):
+    if listing.is_called_another:
         return True
     if listing.is_called_output or listing.is_wished_for or listing.files - read:
         return False
     if listing.is_called_input or listing.files:
         # "Before the pass", of a program that was lowered up to there, is one more dump.
         return not (runs and outline.looks_printed(listing.text) and not listing.files)
+    is_alike = any(listing.functions & each.functions for each in sources)
     return not is_alike or _is_read_next(listing, commands)
 
 
@@ -102,12 +99,17 @@ def _is_read_next(listing: Listing, commands: Sequence[Run]) -> bool:
     return below.source not in above and below.position <= listing.position + 2
 
 
-def _owner(run: Run, found: Sequence[Episode], commands: Sequence[Run]) -> int:
+def _owner(
+    run: Run, found: Sequence[Episode], commands: Sequence[Run], segments: Sequence[Segment]
+) -> int:
     if run.program:
         return next((at for at, e in enumerate(found) if e.written == run.program), 0)
     shown = {at: e.source for at, e in enumerate(found) if e.source}
     places = {at: each.position for at, each in shown.items() if run.source in each.files}
     places = places or {at: each.position for at, each in shown.items()}
+    for at in places:
+        if is_introduced_by(shown[at], run.position, segments):
+            return at
     before = [at for at in places if places[at] < run.position]
     after = [at for at in places if places[at] > run.position]
     everywhere = [each.position for each in shown.values()] or [0]
@@ -149,6 +151,9 @@ def _lend_commands(found: Sequence[Episode]) -> None:
             lender = episode
         elif lender and not episode.problems and episode.source:
             at = episode.source.position
+            lent = {step.name for run in lender.unrun for step in run.pipeline.passes}
+            if not lender.runs and named_passes.in_flags(episode.segments[at:]) - lent:
+                continue  # the words under it give passes of its own
             episode.runs, episode.unrun = (
                 [Run(run.pipeline, "", "", at) for run in runs]
                 for runs in (lender.runs, lender.unrun)

@@ -73,7 +73,7 @@ class _Stream:
 
 
 class Flow:
-    def __init__(self, report: str, warn: Warn) -> None:
+    def __init__(self, report: str, warn: Warn, may_run: bool = True) -> None:
         self.report = report
         self.warn = warn
         self.runs: list[Run] = []
@@ -82,8 +82,7 @@ class Flow:
         self.shown: dict[int, str] = {}  # the file that the statement at a position prints
         self.expected = ""  # text of the report's own that a script holds an output against
         self._shell = Shell()
-        # With no runner to reach, commands that name no file each stand alone.
-        self._names_a_runner = re.search(r"(?i)runner|\blli\b|mcr_", report) is not None
+        self._may_run = may_run  # with no runner to reach, commands that name no file stand alone
         self._files: dict[str, _Stream] = {}
         self._unrun: list[_Stream] = []  # lowered, and not yet given to anything
         self._text = ""
@@ -305,7 +304,7 @@ class Flow:
             # The runner takes only lowered IR, so this file is what a command before it printed.
             if not (unknown and tool == "the runner" and self._unrun):
                 return self._take(self._open(name))
-        elif given or not self._unrun or not self._names_a_runner:
+        elif given or not self._unrun or not self._may_run:
             return self._take(given or _Stream())
         self.warn(f"Guessed that {tool} reads what the command before it wrote.")
         return self._take(self._unrun[-1])

@@ -24,12 +24,13 @@ _OUTPUT = wording.words(
     r"|(?:fold|lower|rewrit|canonicaliz|simplifi|convert|bufferiz)\w*(?: by)? +to"
 )
 _ANOTHER = wording.words(
-    r"another|similar(?:ly)?|likewise|also|too|variant"
+    r"another|similar(?:ly)?|likewise|variant|same (?:happens|thing|bug|issue|problem)"
     r"|(?:second|third|other)(?: \w+)? (?:one|bug|case|example|function|program|issue|problem|repro\w*)"
     r"|(?:bug|case|example|program|issue|problem|reproducer) #?(?:\d|two|B)"
 )
+_ALSO = wording.words("also|too")
 _WISHED = wording.words(
-    r"expect\w*|should|would|ought|want\w*|ideal\w*|desired|without|manual\w*|by hand|if (?:I|we|you)"
+    r"equivalent|expect\w*|should|would|ought|want\w*|ideal\w*|desired|without|manual\w*|by hand|if (?:I|we|you)"
     r"|patch(?:ed)?|fix(?:ed)?|workaround|previously|used to|older"
 )
 
@@ -77,18 +78,22 @@ class Listing:
     @property
     def is_only_called_output(self) -> bool:
         """Whether its label ends as "Output:" or "it produces" does, and speaks of no input."""
-        ending = " ".join(self._words.split()[-3:])
+        said = re.sub(r" (?:with|under|after|using|by)\W*$", "", self._words)  # a command, cut out
+        ending = " ".join(said.split()[-3:])
         is_wrong_result = re.search(r"(?i)(?:wrong|incorrect|different|bad) \w+\W*$", ending)
         return bool(_OUTPUT.search(ending) and not is_wrong_result and self._last(_INPUT) < 0)
 
     @property
     def is_called_another(self) -> bool:
-        return self._last(_ANOTHER) >= 0 and not self.is_only_called_output
+        # "It also drops the store:" leads up to what became of the same program.
+        is_also = self._last(_ALSO) >= 0 and not outline.looks_printed(self.text)
+        return (is_also or self._last(_ANOTHER) >= 0) and not self.is_only_called_output
 
     @property
     def is_wished_for(self) -> bool:
         """Whether it is what the pass should make, or makes somewhere else."""
-        return self._last(_WISHED) >= 0 or wording.claim_in(self.label) is Claim.RIGHT
+        last_clause = self.label.rpartition(" but ")[2]
+        return self._last(_WISHED) >= 0 or wording.claim_in(last_clause) is Claim.RIGHT
 
     @property
     def _words(self) -> str:
@@ -112,6 +117,9 @@ def _listing(segments: Sequence[Segment], at: int) -> Listing:
     dump = Dump(header[1] == "After", header[2]) if header else None
     label = "" if dump else "".join(wording.sentences(words)[-1:])
     if before.part is Part.COMMANDS and before.text.startswith("cat "):
+        written = re.search(r"-opt\b.*(?: -o[ =]|>) *(\S+)$", segments[at - 2].text[-2000:])
+        if at > 1 and written and before.text.endswith(f" {written[1]}"):
+            return Listing(at, segments[at].text, "output", True, None)
         return Listing(at, segments[at].text, f"input {before.text[-200:]}", False, None)
     if at > 1 and segments[at - 2].part is Part.PROSE and segments[at - 2].text.startswith("##"):
         label = f"{segments[at - 2].text[:200]} {label}"
@@ -128,6 +136,14 @@ def _lead(segments: Sequence[Segment], at: int) -> Sequence[Segment]:
         is_mid_sentence = command and segments[command - 1].text.endswith((" ", "("))
         start = command - 1 if is_mid_sentence else command
     return segments[max(start, 0) : at]
+
+
+def is_introduced_by(listing: Listing, command: int, segments: Sequence[Segment]) -> bool:
+    """Says whether a command is in the sentence over a listing: "This one fails with `...`:"."""
+    if command != listing.position - 2 or not segments[command].inline:
+        return False
+    rest = segments[command + 1].text[:2000]
+    return re.fullmatch(r"(?:[ ,][^.!?]*)?:\s*", rest) is not None
 
 
 def cut_apart(segments: Sequence[Segment]) -> Iterator[Segment]:

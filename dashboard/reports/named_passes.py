@@ -18,6 +18,11 @@ MAX_MENTIONS = 200
 MAX_PROSE = 20_000  # characters, in which a pass's name is looked for
 _FLAG = r"""(?:--?|[–—])[a-z][\w-]*+(?:=(?:"[^"]{0,4000}"|'[^']{0,4000}'|[^\s`]*[\w)}]))?"""
 _FLAGS = re.compile(rf"(?<![^\s`(\"']){_FLAG}(?:(?:` `|[ \\]*+\n? *+)(?<=[\s`]){_FLAG})*+")
+_THEN = re.compile(r"`,? (?:and )?(?:then|followed by) `(?=-)")
+_ITEM = r"(?:[-*]|\d{1,3}[.)]) +`?(?:--?)?([a-z][\w-]*+(?:=[^\s`]*+)?)`?"
+_ITEMS = re.compile(rf"(?:(?<=\n)|^)(?:{_ITEM}(?:\n|$)){{2,}}+")
+_EITHER = re.compile(r"\b(?:either|any|each|one) of\b|\baffect", re.IGNORECASE)
+_NESTED = re.compile(r"(?<![\w.=\"'(])builtin\.module\([^`\n]{1,8000}\)")
 _OTHER_NAMES = {
     **dict.fromkeys(
         ("canonicalizer", "canonicalization", "canonicalisation", "canonicalizing"), "canonicalize"
@@ -106,14 +111,45 @@ def in_words(
     return [(mentions.get(stage, 0), stage) for stage in stages]
 
 
+def in_flags(segments: Sequence[Segment]) -> set[str]:
+    """Returns the passes that the prose spells as flags."""
+    said = [(at, s.text) for at, s in enumerate(segments) if s.part is Part.PROSE]
+    return {step.name for _, stage in _flag_lists(said) for step in stage.passes}
+
+
 def _flag_lists(texts: Sequence[tuple[int, str]]) -> Iterator[tuple[int, Stage]]:
-    found = ((at, flags[0]) for at, text in texts for flags in _FLAGS.finditer(text))
+    is_a_choice = any(_EITHER.search(text[:MAX_PROSE]) for _, text in texts)
+    found = (
+        (at, flags) for at, text in texts for flags in _FLAGS.finditer(_as_flags(text, is_a_choice))
+    )
     for at, flags in islice(found, MAX_MENTIONS * 10):
         with suppress(ValueError, InputError):
-            words = shlex.split(re.sub(r"[`\\]", "", re.sub("[–—]", "--", flags[:65_536])))
+            words = shlex.split(re.sub(r"[`\\]", "", re.sub("[–—]", "--", flags[0][:65_536])))
             stage, _ = read_stage(words, lambda _: None)
-            if any(map(is_known, stage.passes)) and len(stage.passes) <= MAX_PASSES:
+            is_passes = any(map(is_known, stage.passes)) or _is_called_a_pass(flags)
+            if is_passes and 0 < len(stage.passes) <= MAX_PASSES:
                 yield at, stage
+
+
+def _as_flags(text: str, is_a_choice: bool) -> str:
+    """Writes a list's items, "`-a`, then `-b`" and a bare `builtin.module(...)` as flags in a row."""
+    head = _THEN.sub(" ", text[:MAX_PROSE])
+    if not is_a_choice:
+        head = _ITEMS.sub(_items_as_flags, head)
+    return _NESTED.sub(r"--pass-pipeline='\g<0>'", head) + text[MAX_PROSE:]
+
+
+def _items_as_flags(items: re.Match[str]) -> str:
+    names = re.findall(_ITEM, items[0])
+    if not all(is_known(Pass(name.partition("=")[0])) for name in names):
+        return items[0]
+    return " ".join(f"--{name}" for name in names) + "\n"
+
+
+def _is_called_a_pass(flags: re.Match[str]) -> bool:
+    """Says whether the words around flags vouch for them, as they must for a pass that is new."""
+    before = flags.string[max(flags.start() - 10, 0) : flags.start()]
+    return before.endswith("mlir-opt ") or flags.string.startswith("` pass ", flags.end())
 
 
 def _is_part_of(stage: Stage, other: Stage) -> bool:

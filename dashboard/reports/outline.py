@@ -13,6 +13,7 @@ _FUNCTION = re.compile(
 )
 _BODY_ENDS = re.compile(r"(?<![%@\w])(?:return|cf\.br|llvm\.br)\b")
 _LEAVES_OUT = re.compile(r"(?:^|\s)\[?(?:\.\.\.|…)\]?(?:\s|$)")
+_DIFF_LINE = re.compile(r"^[-+] *(?:%|\}|return\b|[a-z_]+\.[a-z])", re.MULTILINE)
 _WITHOUT_ARGUMENTS = re.compile(
     r"\bfunc +(?:public +)?@([\w$.]+)\(\) *+(?:-> *+\(?(\w+)\)? *+)?(?:attributes *+)?\{"
 )
@@ -50,11 +51,10 @@ def has_function(text: str) -> bool:
 
 
 def is_whole(text: str) -> bool:
-    """Says whether this could be a program, and not an excerpt of one."""
+    """Says whether this could be a program, and not an excerpt or a diff of one."""
     code = _STRING_OR_COMMENT.sub("", text)
-    return (
-        has_function(text) and code.count("{") == code.count("}") and not _LEAVES_OUT.search(code)
-    )
+    is_altered = _LEAVES_OUT.search(code) or _DIFF_LINE.search(code)
+    return has_function(text) and code.count("{") == code.count("}") and not is_altered
 
 
 def looks_printed(text: str) -> bool:

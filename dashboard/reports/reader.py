@@ -1,5 +1,6 @@
 """A report's text -> what was understood of it."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from dashboard.reports.understanding import MAX_CASES, Understood, understand
 MAX_SEGMENTS = 5_000
 MAX_COMMAND_TEXT = 512 * 1024
 MAX_NOTES = 30
+_RUNS = re.compile(r"runner|\blli\b|mcr_", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,8 @@ def _limited(found: Iterable[Segment]) -> list[Segment]:
 
 
 def _flow(parts: Sequence[Segment], body: str, warn: Warn) -> Flow:
-    flow = Flow(body, warn)
+    commands = (part.text for part in parts if part.part is Part.COMMANDS)
+    flow = Flow(body, warn, may_run=any(map(_RUNS.search, commands)))
     for position, part in enumerate(parts):
         if part.part is Part.COMMANDS:
             flow.read(part.text, position, part.documents)

@@ -13,7 +13,7 @@ def test_from_a_pasted_report_to_a_verdict_and_the_matrix(home, bench, browse):
         s for s in ("debian:19", "debian:22") if bench(s)
     )
     with browse() as page:
-        expect(page.get_by_role("link", name="Example:")).to_have_count(6)
+        expect(page.get_by_role("link", name="Example:")).to_have_count(7)
         page.get_by_role("link", name="Import a report").click()
         page.get_by_label("Paste the report").fill(
             (SHARED / "upstream/llvm-bugs-119683.txt").read_text()
@@ -37,4 +37,4 @@ def test_from_a_pasted_report_to_a_verdict_and_the_matrix(home, bench, browse):
         squares.hover(position={"x": 20, "y": 10}, force=True)
         expect(page.locator(".hovertext")).to_contain_text("debian:19: unstable")
         squares.click(position={"x": 20, "y": 10}, force=True)
-        expect(page).to_have_url(re.compile(r"/cases/7/\?toolchain=debian%3A19"))
+        expect(page).to_have_url(re.compile(r"/cases/8/\?toolchain=debian%3A19"))

@@ -23,6 +23,7 @@ def case_of(text):
         (4, "diverges", "diverges"),
         (5, "crashes", "crashes"),
         (6, "agrees", "agrees"),
+        (7, "diverges", "diverges"),
     ],
 )
 def test_each_example_shows_what_it_says(bench, number, on_19, on_22):

@@ -61,6 +61,17 @@ def names(side):
         (f"{B}is folded by `-cse -sccp` to\n{A}I blame `-sccp`.", "cse sccp", AFTER),
         (f"After applying the `—canonicalize` option, a use is gone.\n{B}", "canonicalize", ""),
         (f'{B}Use --affine-loop-tile="tile-size=2".', "affine-loop-tile{tile-size=2}", ""),
+        (f"{B}I ran mlir-opt --brand-new on it and it is wrong.", "brand-new", ""),
+        (f"{B}The `--brand-new` pass is wrong.", "brand-new", ""),
+        (f"{B}Run `-cse`, then `-sccp`.", "cse sccp", ""),
+        (f"{B}Passes:\n- `-cse`\n- `-sccp`\n", "cse sccp", ""),
+        (f"{B}Passes:\n\n1. sccp\n2. cse\n", "sccp cse", ""),
+        (f"{B}Pipeline: `builtin.module(func.func(cse,sccp))`", "cse sccp", ""),
+        (f"{B}```\nbuiltin.module(cse,sccp)\n```", "cse sccp", ""),
+        (f"{B}```\nmlir-opt -cse a.mlir > b.mlir\ncat b.mlir\n```\n{A}", "cse", AFTER),
+        (f"{B}{CSE}It also drops the addition:\n{A}", "cse", AFTER),
+        (f"{B}{CSE}The function is equivalent to\n{H}", "cse", ""),
+        (B + CSE + A.replace("    return", "-   %0 = arith.addi\n    return"), "cse", ""),
         (f"# [mlir] affine-loop-fusion is wrong\n{B}", "affine-loop-fusion", ""),
         (f"# RemoveDeadValues drops a value\n{B}It needs no CSE.", "remove-dead-values", ""),
         (f"# A wrong fold\n{B}The canonicalizer turns it into\n{A}", "canonicalize", AFTER),
@@ -87,6 +98,7 @@ def test_a_function_and_its_passes_are_a_driven_case(text, passes, shown):
     [
         (B, "no pass"),
         (f"{B}Either `--cse` or `--sccp` does it.", "several passes"),
+        (f"{B}Any of these does it:\n- cse\n- sccp\n", "several passes"),
         (f"{B}```\nmlir-opt a.mlir\n```", "no pass"),
         (f"The input is behind a link.\n{CSE}Output:\n{A}", "only the IR after"),
         (f"```\n$ mlir-opt --cse a.mlir\n{AFTER}```", "only the IR after"),
@@ -103,6 +115,27 @@ def test_what_leaves_a_doubt_is_a_draft(text, why):
 def test_each_command_gets_the_listing_under_it():
     text = f"{B}{CSE}{A}{CSE.replace('cse', 'sccp')}{H}"
     assert [side.shown_ir for side in read_report(text.encode()).case.sides] == ["", AFTER, HOPED]
+
+
+def test_commands_in_one_sentence_are_not_chained():
+    text = f"{B}`mlir-opt --cse` is fine, but `mlir-opt --sccp` gives\n{A}Checked with mlir-runner."
+    sides = read_report(text.encode()).case.sides
+    assert [(names(side), side.shown_ir) for side in sides[1:]] == [("cse", ""), ("sccp", AFTER)]
+
+
+def test_a_printed_program_that_gives_a_wrong_result_is_the_input():
+    reading = read_report(f"The following gives a wrong result with `mlir-opt -cse`:\n{H}".encode())
+    assert (reading.case.program, reading.problems) == (HOPED, ())
+
+
+@pytest.mark.parametrize("label", ["### Bug 2", "Similarly,", "The same happens for muli:"])
+def test_a_second_bug_may_have_the_same_function_name(label):
+    first, second = read_all(f"{B}{CSE}{A}{label}\n{H}{CSE.replace('cse', 'sccp')}".encode())
+    assert [(names(r.case.sides[-1]), r.case.sides[-1].shown_ir) for r in (first, second)] == [
+        ("cse", AFTER),
+        ("sccp", ""),
+    ]
+    assert second.case.program == HOPED
 
 
 def test_each_chunk_of_a_test_is_a_case_with_each_run_line():

@@ -66,9 +66,19 @@ def test_programs_with_one_pipeline_each_wait_for_something_to_compare_with():
     assert [len(reading.problems) for reading in read_all(text.encode())] == [1, 1]
 
 
-def test_two_functions_with_a_pass_each_are_two_cases():
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{f}`mlir-opt --cse`\n{g}`mlir-opt --sccp`",
+        "{f}`mlir-opt --cse`\n\nAnother one, with `mlir-opt --sccp`:\n{g}",
+        "{f}Run `mlir-opt --cse` on it. Another one:\n{g}`mlir-opt --sccp`",
+        "{f}It needs `--cse`.\n\nAnother one, with `mlir-opt --sccp`:\n{g}",
+        "{f}`mlir-opt --cse`\n{g}This one needs `--sccp`.",
+    ],
+)
+def test_two_functions_with_a_pass_each_are_two_cases(text):
     f, g = (f"```\nfunc.func @{name}(%a: i8) {{\n  return\n}}\n```\n" for name in "fg")
-    readings = read_all(f"# T\n{f}`mlir-opt --cse`\n{g}`mlir-opt --sccp`".encode())
+    readings = read_all(f"# T\n{text.format(f=f, g=g)}".encode())
     assert [(r.title, r.case.pipelines[1].passes) for r in readings] == [
         ("T (@f)", (Pass("cse"),)),
         ("T (@g)", (Pass("sccp"),)),

@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from dashboard.reports.reader import read_report
-from tests.support import ROOT, needs_shared, shared_answers
+from tests.support import ROOT, SHARED, needs_shared, shared_answers
 
 ANSWERS = shared_answers()
+MORE = [path for path in shared_answers(SHARED.with_name("more-reports")) if path.suffix == ".md"]
 SAVINGS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
@@ -31,7 +32,11 @@ def test_each_report_is_read_whole(path):
 
 def essence(reading):
     sides = [
-        replace(side, reported=tuple(" ".join(text.split()) for text in side.reported))
+        replace(
+            side,
+            reported=tuple(" ".join(text.split()) for text in side.reported),
+            shown_ir=side.shown_ir.split(),
+        )
         for side in reading.case.sides
     ]
     return replace(
@@ -41,7 +46,7 @@ def essence(reading):
 
 @pytest.mark.parametrize("saving", SAVINGS)
 @pytest.mark.parametrize(
-    "path", [*ANSWERS, *sorted((ROOT / "examples").iterdir())], ids=lambda path: path.name
+    "path", [*ANSWERS, *MORE, *sorted((ROOT / "examples").iterdir())], ids=lambda path: path.name
 )
 def test_a_report_reads_the_same_however_it_was_saved(path, saving):
     saved = SAVINGS[saving](path.read_text())
