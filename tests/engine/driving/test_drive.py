@@ -68,6 +68,7 @@ TYPES = [
     "memref<?x?xi32, strided<[?, ?], offset: ?>>",
     "memref<4xvector<3xf32>>",
     "memref<2x3xi1>",
+    "vector<4x3x5xf32>",
 ]
 
 
@@ -205,6 +206,10 @@ HARMLESS = {
     "a private function is specialised": (SCCP, ("sccp",)),
     "an approximation by design": (TANH, ("test-math-polynomial-approximation",)),
     "a function of the C library's, on a vector": (ERF, ("cse",)),
+    "a trap where the value is left open": (
+        binary("%n = arith.constant -1 : i32\n%r = math.ipowi %a, %n : i32"),
+        ("test-math-algebraic-simplification",),
+    ),
     "a name of the C library's": (TANH.replace("@f", "@tanhf"), ("cse",)),
 }
 
@@ -217,6 +222,19 @@ def test_a_right_pass_agrees(bench, name):
     judgement, _ = judged(bench(), driven(program, *passes))
     assert judgement.verdict is Verdict.AGREES, judgement.reason
     assert judgement.on_right_value
+
+
+def test_a_test_pass_may_replace_a_made_up_op(bench):
+    program = """func.func @f(%a: f32) -> vector<2xf32> {
+      %r = "test_create_broadcast"(%a) {broadcast_dims = array<i64: 0>} : (f32) -> vector<2xf32>
+      return %r : vector<2xf32>
+    }"""
+    case = driven(
+        program, "test-create-vector-broadcast", switches=("--allow-unregistered-dialect",)
+    )
+    judgement, _ = judged(bench(), case)
+    assert judgement.verdict is Verdict.UNTESTABLE
+    assert "whose meaning only the passes know" in judgement.reason
 
 
 VISITS = """func.func private @visit(index) -> i32

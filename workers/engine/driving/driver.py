@@ -16,7 +16,7 @@ from workers.engine.parsing import read_module
 from workers.engine.sandbox import MIB
 from workers.mlir.drivers import code
 from workers.mlir.drivers.effects import Effect, Harm, Leeway
-from workers.mlir.drivers.functions import Signature, flattened, followed, needed_by
+from workers.mlir.drivers.functions import Signature, flattened, needed_by
 from workers.mlir.drivers.plan import Effort, Plan, Vetted, make_plan
 from workers.mlir.drivers.screening import Screen
 from workers.mlir.drivers.slots import CannotDriveError
@@ -102,9 +102,9 @@ class Driver:
     def compiled(self, module: Op) -> "Compiled":
         """Lowers those of the plan's functions that a flattened module lets a driver call."""
         functions, refused = [], {}
-        for name, source in self.plan.functions.items():
+        for name in self.plan.functions:
             try:
-                functions.append(followed(source, module))
+                functions.append(self.plan.after(name, module, self.leeway))
             except CannotDriveError as error:
                 refused[name] = f"@{name} {error}."
         groups = [functions] if functions else []

@@ -53,6 +53,8 @@ llvm.func @wrongcode.record(%kind: i64, %data: !llvm.ptr, %length: i64) {{
   %out = llvm.trunc %c1 : i64 to i32
   %0 = llvm.call @fflush(%c0) : (i64) -> i32
   %1 = llvm.call @write(%out, %head, %c24) : (i32, !llvm.ptr, i64) -> i64
+  // Or the mark would turn up again, in the padding of a value that lies here later.
+  llvm.store volatile %c0, %head : i64, !llvm.ptr
   %2 = llvm.call @write(%out, %data, %length) : (i32, !llvm.ptr, i64) -> i64
   llvm.return
 }}
@@ -210,6 +212,10 @@ def joined(lowered: Op, functions: Sequence[Signature], stubs: Mapping[str, Sign
             if not stub.is_type_of(declared):
                 raise CannotDriveError(f"calls @{stub.name}, whose type the passes have changed")
             parts.append(_recording(number, stub))
+    for name, op in symbols.items():
+        if name.startswith(_PREFIX) and op.name == "llvm.func" and not op.blocks:
+            callee = name.removeprefix(_PREFIX).partition("$")[0]
+            raise CannotDriveError(f"may call @{callee}, to which no driver can give a body")
     driver = re.sub(r"(?ms)^(llvm\.func [^\n]*\{\n)(.*?^\})", _with_constants, "\n".join(parts))
     return "\n".join([*map(str, symbols.values()), driver, "TAPE", lowered.resources])
 

@@ -30,10 +30,11 @@ class Harm(IntEnum):
 
 @dataclass(frozen=True)
 class Leeway:
-    """How far a float may be off, beyond what the documentation leaves open."""
+    """What the passes may do, beyond what the documentation leaves open."""
 
-    relative: float = 0
+    relative: float = 0  # by which a float may be off
     absolute: float = 0
+    may_define_ops: bool = False  # as a test pass does that looks for an op with a made-up name
 
 
 @dataclass(frozen=True, eq=False)

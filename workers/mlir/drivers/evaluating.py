@@ -130,6 +130,10 @@ class Caller(Machine):
             raise TooLongError(f"gives over {MAX_ELEMENTS:,} elements, which is the limit")
         if not all(isinstance(one, int | float | Poison) for one in values.flat[:1]):
             raise UnsupportedError(f"gives an address as {slot.type}")
+        if self._expected is None:  # where the value is left open, so may be whether it traps
+            for one in values.flat:
+                if type(one) is Poison and one.taint is Taint.OPEN:
+                    raise one.used("gives")
         return Elements(slot.scalar, values)
 
 

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from dashboard.domain.errors import InputError
@@ -15,7 +15,9 @@ from workers.mlir.drivers.evaluating import Caller
 from workers.mlir.drivers.functions import (
     Signature,
     check_promises,
+    followed,
     is_public,
+    needed_by,
     signature_of,
     stubs_of,
     symbols_of,
@@ -83,11 +85,23 @@ class Plan:
         return Vetted(call, right, caller.spent)
 
     def leeway(self, passes: Iterable[Pass], tolerance: float = 0) -> Leeway:
-        """Says how far these passes may move a float."""
+        """Says what these passes may do by design."""
         names = " ".join(step.name for step in passes)
         ops = " ".join({op.name for op in self.module.inside()})
         is_rough = any(re.search(a, names) and re.search(b, ops) for a, b in _APPROXIMATING)
-        return _ROUGHLY if is_rough and tolerance < _ROUGHLY.relative else Leeway(tolerance)
+        floats = _ROUGHLY if is_rough and tolerance < _ROUGHLY.relative else Leeway(tolerance)
+        return replace(floats, may_define_ops=bool(re.search(r"\btest-|transform|pdl", names)))
+
+    def after(self, name: str, module: Op, leeway: Leeway) -> Signature:
+        """Says how to call a function after the passes, or raises `CannotDriveError`."""
+        signature = followed(self.functions[name], module)
+        if leeway.may_define_ops:
+            had, has = (symbols_of(needed_by(each, [name])) for each in (self.module, module))
+            if gone := next((stub for stub in had if "$" in stub and stub not in has), ""):
+                raise CannotDriveError(
+                    f"has the op {gone.partition('$')[0]}, whose meaning only the passes know"
+                )
+        return signature
 
 
 def is_compared(vetted: Vetted, leeway: Leeway) -> bool:

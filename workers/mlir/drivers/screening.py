@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workers.mlir.drivers.effects import Difference, Effect, Harm, Leeway, difference
 from workers.mlir.drivers.evaluating import Caller
-from workers.mlir.drivers.functions import Signature, followed
+from workers.mlir.drivers.functions import Signature
 from workers.mlir.drivers.plan import Plan, Vetted, is_compared
 from workers.mlir.drivers.slots import CannotDriveError
 from workers.mlir.ir import Op
@@ -37,7 +37,7 @@ class Screen:
         name = vetted.call.function
         if name not in self._functions:
             try:
-                self._functions[name] = followed(self.plan.functions[name], self.module)
+                self._functions[name] = self.plan.after(name, self.module, self.leeway)
             except CannotDriveError as error:
                 raise UnsupportedError(f"cannot be driven: @{name} {error}") from None
         steps = min(60 * vetted.steps + 20_000, MAX_STEPS)  # lowered IR takes many more
