@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from ninja import NinjaAPI, Query, Status
 from ninja.pagination import paginate
 
-from dashboard.api import groups, hunts, many, reproducers, schemas, trials
+from dashboard.api import groups, hunts, inputs, many, reproducers, schemas, trials
 from dashboard.api.auth import ADMIN, READ, WRITE, user_of
 from dashboard.domain.assessment import Dispute
 from dashboard.domain.downstream import Downstream
@@ -58,6 +58,7 @@ api.add_router("", many.router)
 api.add_router("", groups.router)
 api.add_router("", trials.router)
 api.add_router("", hunts.router)
+api.add_router("", inputs.router)
 api.add_router("", reproducers.router)
 
 

@@ -11,7 +11,7 @@ from dashboard.domain.triage import OPEN, State
 class NextStep(StrEnum):
     NONE = ""
     RUN = "run"
-    WRITE_VARIANT = "write-variant"
+    MEND = "mend"
     REPRODUCE = "reproduce"
     EXPLAIN = "explain"
     REPLY = "reply"
@@ -46,7 +46,7 @@ def next_step(known: Known) -> NextStep:
     if known.lifetime is None:
         if not known.is_run_everywhere:
             return NextStep.RUN
-        return NextStep.REPRODUCE if known.is_tested else NextStep.WRITE_VARIANT
+        return NextStep.REPRODUCE if known.is_tested else NextStep.MEND
     if known.cause is None:
         return NextStep.EXPLAIN
     if known.clears_the_compiler:

@@ -66,6 +66,7 @@ def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fa
         faults = []
         for url in PAGES.split():
             assert page.goto(url).ok, url
+            page.locator(".fold").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
             expect(page.locator(".chart:not(.drawn)")).to_have_count(0)
             for scheme in ("light", "dark") if url in ("/", "/cases/1/") else ("light",):
                 page.emulate_media(color_scheme=scheme)
