@@ -32,8 +32,12 @@ def judged(case, kind="diverges", spec="debian:22", **more):
 
 def explained(rewrite="", where="canonicalize", cause=Cause.COMPILER_BUG, **shape):
     case = plain_case(**shape)
+    return explain(case, rewrite, where, cause)
+
+
+def explain(case, rewrite="", where="canonicalize", cause=Cause.COMPILER_BUG, spec="debian:22"):
     found = Explanation(cause, (), 0, first_diverging_pass=where, rewrite=rewrite)
-    explanations.record(judged(case), found)
+    explanations.record(judged(case, spec=spec), found)
     case.refresh_from_db()
     return case
 

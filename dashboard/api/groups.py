@@ -31,7 +31,7 @@ class CaseGroup(Schema):
 def list_groups(request: HttpRequest, where: Query[Where]) -> Any:
     """Lists the groups of the cases that misbehave, on one toolchain or on any."""
     toolchain = toolchains.known(where.toolchain) if where.toolchain else None
-    return groups.answers(group_work.misbehaving(toolchain))
+    return groups.answers(group_work.misbehaving(toolchain), toolchain)
 
 
 @router.post("/groups/jobs", auth=WRITE, response={202: list[schemas.Job]})

@@ -93,6 +93,15 @@ def same_bug(first: Signs, second: Signs) -> str:
     return next((r for r in shared if not (disagree and r == first.form_reason)), "")
 
 
+def other_bug(first: Signs, second: Signs) -> bool:
+    """Says whether two explanations of one case, on two toolchains, name different things."""
+    if (first.cause in OWN_FAULT) != (second.cause in OWN_FAULT):
+        return True
+    if first.own_rewrite and second.own_rewrite:
+        return first.own_rewrite != second.own_rewrite
+    return len({first.first_diverging_pass, second.first_diverging_pass} - {""}) > 1
+
+
 def group(candidates: Sequence[Candidate]) -> list[Group]:
     """Sorts cases into groups. The order in which they are given makes no difference."""
     ordered = sorted(candidates, key=lambda each: each.number)

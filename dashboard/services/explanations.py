@@ -11,6 +11,7 @@ from django.utils import timezone
 from dashboard.domain import explanation as data
 from dashboard.domain import rules, words
 from dashboard.domain.errors import InputError
+from dashboard.domain.groups import other_bug
 from dashboard.models import Bisection, Case, Explanation, Job, Reduction, Step, Verdict, job_kinds
 from dashboard.services import cases, groups, headlines, jobs, timeline
 
@@ -96,13 +97,23 @@ def record(verdict: Verdict, found: data.Explanation) -> Explanation:
     if verdict.toolchain.is_of_trial:  # made for an IR test, and no part of the team's record
         return explanation
     speaks = case.explanation_id is None or headlines.speaks(verdict.toolchain)
-    if case.revision_id == verdict.revision_id and speaks:
+    if case.revision_id == verdict.revision_id and speaks and not _would_hide(case, explanation):
         Case.objects.filter(pk=case.pk).update(explanation=explanation)
     where = found.first_diverging_pass and f", first diverging in {found.first_diverging_pass}"
     cause = words.CAUSES[found.cause]
     timeline.note(case, f"explained it on {verdict.toolchain.label}: {cause}{where}")
     groups.update(case.pk)
     return explanation
+
+
+def _would_hide(case: Case, fresh: Explanation) -> bool:
+    """Says whether the case's explanation is of another bug, which a newer toolchain still has."""
+    shown = case.explanation
+    if shown is None or shown.is_outdated:
+        return False
+    newer = shown.verdict.toolchain
+    is_newer = newer.rank > fresh.verdict.toolchain.rank and headlines.speaks(newer)
+    return is_newer and other_bug(groups.blame_in(shown), groups.blame_in(fresh))
 
 
 def duplicates(case: Case) -> list[tuple[Case, str]]:

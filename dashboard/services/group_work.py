@@ -6,9 +6,9 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from dashboard.domain import groups as rule
 from dashboard.domain.result import Verdict as Kind
-from dashboard.domain.triage import State
+from dashboard.domain.triage import OPEN, State
 from dashboard.models import Case, Cell, Job, Membership, Reduction, Toolchain, Verdict, job_kinds
-from dashboard.services import explanations
+from dashboard.services import explanations, groups
 
 
 def misbehaving(toolchain: Toolchain | None = None) -> QuerySet[Case]:
@@ -18,9 +18,14 @@ def misbehaving(toolchain: Toolchain | None = None) -> QuerySet[Case]:
 
 
 def to_explain(toolchain: Toolchain | None = None) -> Iterator[Verdict]:
-    """Yields a verdict of each misbehaving case that has no explanation by today's rules."""
+    """Yields a verdict of each misbehaving case that has no explanation by today's rules.
+
+    A case in a group needs one on its newest wrong toolchain, where it may show another bug.
+    """
+    grouped = set(Membership.objects.exclude(reason="").values_list("case", flat=True))
     for case in misbehaving(toolchain).select_related("explanation"):
-        if toolchain or case.explanation is None or case.explanation.is_outdated:
+        is_lacking = case.explanation is None or case.explanation.is_outdated
+        if toolchain or is_lacking or (case.pk in grouped and case.state in OPEN):
             verdict = _newest_wrong(case, toolchain)
             if verdict and not explanations.reusable(verdict):
                 yield verdict
@@ -42,8 +47,19 @@ def lacking_forms(toolchain: Toolchain | None = None) -> QuerySet[Case]:
 
 
 def to_reduce(toolchain: Toolchain | None = None) -> Iterator[Verdict]:
-    verdicts = (_newest_wrong(case, toolchain) for case in lacking_forms(toolchain))
-    return filter(None, verdicts)
+    strays = groups.strays(toolchain) if toolchain else {}
+    untold = [number for number, signs in strays.items() if signs.lacks_form]
+    wanted = [*lacking_forms(toolchain).exclude(pk__in=strays), *Case.objects.filter(pk__in=untold)]
+    return filter(None, (_newest_wrong(case, toolchain) for case in wanted))
+
+
+def disputed_on(cases: QuerySet[Case]) -> list[Toolchain]:
+    """Lists the toolchains where some of a group's open cases are right and others misbehave."""
+    cells = Cell.objects.filter(case__in=cases.filter(state__in=OPEN).order_by().values("pk"))
+    right = cells.filter(kind=Kind.AGREES).exclude(on_right_value=False)
+    wrong = cells & _wrong_cells(None)
+    both = Q(pk__in=right.values("toolchain")) & Q(pk__in=wrong.values("toolchain"))
+    return list(Toolchain.objects.listed().filter(both))
 
 
 def request_missing() -> list[Job]:

@@ -3,22 +3,23 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple
 
 from django.db import connection, transaction
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, F, Min, Q, QuerySet
 from django.urls import reverse
 
 from dashboard.domain import groups as rule
-from dashboard.domain.groups import Candidate, Signs
+from dashboard.domain.groups import Candidate, Signs, other_bug
 from dashboard.domain.reduced_form import op_count, reduced_form
 from dashboard.domain.toolchain import Source
 from dashboard.domain.triage import OPEN, State
-from dashboard.models import Bisection, Case, Membership, Reduction
+from dashboard.models import Bisection, Case, Explanation, Membership, Reduction, Toolchain
 from dashboard.services import timeline
 
 _SIGNS = [field.name for field in fields(Signs)]
+_BLAME = ("cause", "first_diverging_pass", "rewrite")
 _LOCK = 0x67726F7570  # any number that nothing else in the database locks
 _POSTPONED: ContextVar[set[int] | None] = ContextVar("postponed", default=None)
 
@@ -37,20 +38,38 @@ def signs_of(case: Case) -> Signs:
     caused_by, fixed_by = (found.get(find) or "" for find in Bisection.Find)
     if (explanation := case.explanation) is None:
         return Signs(caused_by=caused_by, fixed_by=fixed_by)
-    where, reduction = explanation.first_diverging_pass, reduction_of(case)
-    form = reduced_form(_program_of(reduction)) if reduction else ""
-    return Signs(explanation.cause, where, explanation.rewrite, form, caused_by, fixed_by)
+    form = _form_of(case.revision_id, explanation.first_diverging_pass)
+    return replace(blame_in(explanation), form=form, caused_by=caused_by, fixed_by=fixed_by)
 
 
-def reduction_of(case: Case) -> Reduction | None:
-    """Finds the smallest reduction of the bug that the case's explanation names, on any toolchain."""
-    if case.explanation is None:
-        return None
+def blame_in(explanation: Explanation) -> Signs:
+    return Signs(explanation.cause, explanation.first_diverging_pass, explanation.rewrite)
+
+
+def strays(toolchain: Toolchain) -> dict[int, Signs]:
+    """Finds the cases that show another bug on this toolchain than the one they are grouped by."""
+    there = Explanation.objects.filter(
+        verdict__toolchain=toolchain, verdict__revision__case__revision=F("verdict__revision")
+    )
+    rows = there.order_by("created").values_list(
+        "verdict__revision__case", "verdict__revision", *_BLAME
+    )
+    newest = {number: (revision, Signs(*blame)) for number, revision, *blame in rows}
+    stored = Membership.objects.values_list("case", *_BLAME)
+    found = {n: newest[n] for n, *b in stored if n in newest and other_bug(Signs(*b), newest[n][1])}
+    return {
+        number: replace(signs, form=_form_of(revision, signs.first_diverging_pass))
+        for number, (revision, signs) in found.items()
+    }
+
+
+def _form_of(revision: int | None, where: str) -> str:
+    """Gives the form of the smallest reduction of a revision's bug in a pass, on any toolchain."""
     of_this_bug = Reduction.objects.filter(
-        explanation__verdict__revision=case.revision_id,
-        explanation__first_diverging_pass=case.explanation.first_diverging_pass,
+        explanation__verdict__revision=revision, explanation__first_diverging_pass=where
     ).exclude(explanation__verdict__toolchain__spec__startswith=f"{Source.TRIAL}:")
-    return of_this_bug.order_by("-is_finished", "ops_after", "-pk").first()
+    reduction = of_this_bug.order_by("-is_finished", "ops_after", "-pk").first()
+    return reduced_form(_program_of(reduction)) if reduction else ""
 
 
 def _program_of(reduction: Reduction) -> str:
@@ -155,26 +174,48 @@ def sizes(cases: Collection[Case]) -> dict[int, int]:
     return {case: counts.get(lead, 0) + 1 for case, lead in leads.items()}
 
 
-def answers(cases: QuerySet[Case]) -> list[dict[str, Any]]:
-    """Gives the groups of these cases as JSON, the largest first, each with only these cases."""
-    about = ("first_diverging_pass", "rewrite", "cause")
-    rows = cases.order_by("membership__size", "pk").values_list(
-        "pk", "membership__lead", "membership__reason", *(f"explanation__{n}" for n in about)
+def answers(cases: QuerySet[Case], toolchain: Toolchain | None = None) -> list[dict[str, Any]]:
+    """Gives the groups of these cases as JSON, the largest first, each with only these cases.
+
+    With a toolchain, each case goes by the bug that it shows there.
+    """
+    placed = _placed(
+        Membership.objects.all() if toolchain else Membership.objects.filter(case__in=cases)
     )
-    found: dict[int, list[tuple[Any, ...]]] = {}
-    for row in sorted(rows, key=lambda row: row[1] is not None):
-        found.setdefault(row[1] or row[0], []).append(row)
-    return [
-        {
-            "cases": [row[0] for row in group],
-            **{
-                name: next((r[at] for r in group if r[at]), None)
-                for at, name in enumerate(about, 3)
-            },
-            "reasons": list(dict.fromkeys(row[2] for row in group if row[2])),
-        }
-        for group in sorted(found.values(), key=lambda group: (-len(group), group[0][0]))
-    ]
+    if toolchain and (moved := strays(toolchain)):
+        placed = _placed_anew(placed, moved)
+    found: dict[int, list[_Placed]] = {}
+    for number in cases.values_list("pk", flat=True):
+        each = placed.get(number) or _Placed(Candidate(number, Signs()), number, "")
+        found.setdefault(each.lead, []).append(each)
+    rows = map(_answer, found.values())
+    return sorted(rows, key=lambda row: (-len(row["cases"]), row["cases"][0]))
+
+
+def _answer(group: list[_Placed]) -> dict[str, Any]:
+    ordered = sorted(
+        (each.candidate for each in group),
+        key=lambda c: (c.number != group[0].lead, c.size, c.number),
+    )
+    blame = {
+        name: next(filter(None, (getattr(each.signs, name) for each in ordered)), None)
+        for name in _BLAME
+    }
+    reasons = sorted({each.reason for each in group} - {""})
+    return {"cases": [each.number for each in ordered], **blame, "reasons": reasons}
+
+
+def _placed_anew(placed: dict[int, _Placed], signs: dict[int, Signs]) -> dict[int, _Placed]:
+    """Works out where the cases would be if some had other signs. It stores nothing."""
+    candidates = {
+        number: replace(each.candidate, signs=signs.get(number, each.candidate.signs))
+        for number, each in placed.items()
+    }
+    return {
+        number: _Placed(candidates[number], group.cases[0], group.reasons.get(number, ""))
+        for group in rule.group(list(candidates.values()))
+        for number in group.cases
+    }
 
 
 def _store_signs(cases: Iterable[Case]) -> None:

@@ -14,8 +14,10 @@ _ALWAYS_SHOWN = 5
 
 
 class CaseFilter(case_search.CaseSearch):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(
+        self, data: Any = None, queryset: Any = None, *, request: Any = None, prefix: Any = None
+    ) -> None:
+        super().__init__(data, queryset, request=request, prefix=prefix)
         for each in self.filters.values():
             if issubclass(each.field_class, forms.ChoiceField):
                 each.extra["widget"] = QuickSelect

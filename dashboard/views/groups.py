@@ -57,6 +57,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "rows": table_rows(list(page), toolchains),
         "reasons": Counter(reason for _, _, reason in about if reason).most_common(),
         "unconfirmed": unconfirmed,
+        "disputed_on": group_work.disputed_on(members)[-1:] if unconfirmed else [],
         "split_from": group_triage.split_from(number)[:_MAX_SPLIT_SHOWN],
     }
     return render(request, "groups/group.html", context)
@@ -92,9 +93,9 @@ def rejoin(request: HttpRequest, pk: int) -> HttpResponse:
 @action
 def complete(request: HttpRequest) -> HttpResponse:
     if not group_work.request_missing():
-        text = "Nothing could be queued. Run those cases again, on a toolchain that is installed."
+        text = "Nothing was queued: no case lacks anything on a toolchain that is installed."
         messages.warning(request, text)
-    return redirect("groups")
+    return back(request)
 
 
 def _live(request: HttpRequest) -> Live:

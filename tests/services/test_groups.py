@@ -10,7 +10,7 @@ from dashboard.domain.groups import Signs
 from dashboard.domain.triage import Decision, State
 from dashboard.models import Bisection, Case, Commit, Job, Membership
 from dashboard.services import bisections, cases, deleting, group_triage, group_work, groups, triage
-from tests.explained import explained, reduce_to
+from tests.explained import column, explain, explained, judged, plain_case, reduce_to
 
 pytestmark = pytest.mark.usefixtures("db")
 
@@ -47,6 +47,26 @@ def test_only_what_a_reduction_could_place_is_reduced():
     assert [first, third] in grouped()
     assert [second] in grouped()
     assert not group_work.lacking_forms()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_case_with_two_bugs_goes_by_the_newer_unless_a_toolchain_is_named(order):
+    old, both, new = explain(plain_case(), "Old", spec="debian:19"), plain_case(), explained("New")
+    for rewrite, spec in [("Old", "debian:19"), ("New", "debian:22")][::order]:
+        explain(both, rewrite, spec=spec)
+    assert grouped() == [[both, new], [old]]
+    [group] = groups.answers(group_work.misbehaving(column("debian:19")), column("debian:19"))
+    assert (group["cases"], group["rewrite"]) == ([old.pk, both.pk], "Old")
+
+
+def test_a_case_that_outlives_its_groups_fix_is_pointed_out_and_explained_there(page):
+    fixed, other = (explain(plain_case(), "Old", spec="debian:19") for _ in range(2))
+    url = f"/cases/{fixed.pk}/group/"
+    judged(fixed, "agrees")
+    assert "second bug" not in page(url).text
+    still_wrong = judged(other)
+    assert "On debian:22 some of them agree" in page(url).text
+    assert list(group_work.to_explain()) == [still_wrong]
 
 
 def test_a_culprit_joins_cases_until_it_is_rejected():

@@ -44,7 +44,7 @@ class Command(base.Command):
             group_triage.rejoin(cases.find(options["rejoin"]), None)
         else:
             self._complete(toolchain)
-        rows = groups.answers(group_work.misbehaving(toolchain))
+        rows = groups.answers(group_work.misbehaving(toolchain), toolchain)
         if not self.as_json:
             rows = [row | {"cases": " ".join(map(str, row["cases"]))} for row in rows]
         self.print_rows(rows, ["cases", "first_diverging_pass", "rewrite", "cause", "reasons"])
