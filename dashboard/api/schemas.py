@@ -72,12 +72,37 @@ class Pipeline(Schema):
     )
 
 
+class Witness(Schema):
+    function: str = Field(description="Its name, without the @.")
+    input: str = Field(description="Its arguments, such as 1, 9.")
+    call: str = Field(description="Both, such as @climb(1, 9).")
+    right: str = Field(description="What the call should do, such as: returns 10.")
+    wrong: str
+    after: str = Field(description="The passes, in words.")
+
+
+class ShownIr(Schema):
+    is_wrong: bool | None = Field(description="Null if the reference cannot tell.")
+    text: str
+
+
+class Driving(Schema):
+    inputs: int = Field(description="How many were compared.")
+    functions: list[str]
+    dropped: int = Field(description="Inputs on which the source is undefined, open or too long.")
+    left_out: list[str] = Field(description="What else was left out, and why.")
+    disputed: Witness | None = Field(description="A witness that only the reference finds.")
+    shown_ir: ShownIr | None = Field(description="Of the IR that the report shows.")
+
+
 class Verdict(Schema):
     case: int
     toolchain: str
     verdict: str
     reason: str
     on_right_value: bool | None
+    witness: Witness | None = Field(None, description="Where a driven case goes wrong.")
+    driving: Driving | None = Field(None, description="What the driver did, in a driven case.")
     adaptations: list[str]
     protocol: str
     machine: str

@@ -12,7 +12,7 @@ from dashboard.reports import outline
 MAX_LENGTH = 4000
 _MAX_DEPTH = 32
 _CALL = re.compile(r"@?([^\s(]+) ?\((.*)\)")
-_ARGUMENT = re.compile(r"(?:\d{1,9}(?:x\d{1,9})* (?:of|from) )?(.*?)(?: with gaps)?")
+_AROUND = re.compile(r"^\d{1,9}(?:x\d{1,9})* (?:of|from) | with gaps$")
 _FORMS = "a number, true, false, nan, inf, a list such as [1, 2], “2x3 of 0” or “2x3 from 1”"
 
 
@@ -51,7 +51,7 @@ def _split(text: str) -> list[str]:
 
 
 def _is_literal(argument: str) -> bool:
-    literal = _ARGUMENT.sub(r"\1", argument, count=1).replace("(", "[").replace(")", "]")
+    literal = _AROUND.sub("", argument).replace("(", "[").replace(")", "]")
     literal = re.sub("(?i)-?inf(inity)?|nan|true|false", "0", literal)
     try:
         json.loads(literal)

@@ -92,6 +92,10 @@ def add_pipeline(case: Case, pipeline: Pipeline, user: User | None) -> Case:
     data = runnable(case).current.data
     # The entry and the libraries belong to the program, so they are taken from its case.
     ours = data.sides[0].pipeline.runner
+    if data.is_driven and not pipeline.data.runner.driven:
+        raise InputError(f"Case {case.pk} is driven, and this pipeline lowers and runs a program.")
+    if pipeline.data.runner.driven and not data.is_driven:
+        raise InputError(f"This pipeline has no runner, and case {case.pk} needs one.")
     runner = replace(
         ours,
         opt_level=pipeline.data.runner.opt_level,
@@ -117,6 +121,8 @@ def pin_expected(case: Case, text: str, based_on: int, user: User | None) -> Cas
         raise StaleError("Someone else changed this case meanwhile. Look again, then pin.")
     if not (text := clean(text).strip()):
         return _unpin(case, user)
+    if case.current.data.is_driven:
+        raise InputError("A driven case has no output to pin: each call is held to the reference.")
     timeline.note(case, f"pinned the output {brief(text.encode())}", user)
     data = replace(
         case.current.data, expected=text, expected_is_pinned=True, expected_is_typed=False
