@@ -1,14 +1,18 @@
 """What all charts share. static/charts.js draws them, in the page's own colours."""
 
+import json
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from html import escape
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
+from django.core.serializers.json import DjangoJSONEncoder
+from django.utils.safestring import SafeString
 
 from dashboard.appearance import INK
 
@@ -25,6 +29,14 @@ class Chart:
     height: int
     min_width: int = 0
     max_width: int = 0
+
+    @property
+    def script(self) -> SafeString:
+        """Gives the figure as Django's `json_script` would, in a fraction of its time."""
+        text = json.dumps(self.figure, cls=DjangoJSONEncoder, separators=(",", ":"))
+        for mark in "<>&":
+            text = text.replace(mark, f"\\u{ord(mark):04X}")
+        return SafeString(f'<script type="application/json">{text}</script>')
 
 
 class Square(NamedTuple):
@@ -45,25 +57,30 @@ def label(text: str, width: int = 200) -> str:
 
 
 def hover(heading: str, *paragraphs: str) -> str:
-    lines = [line for text in paragraphs for line in textwrap.wrap(text[:400], 60)]
-    return "<br>".join([f"<b>{label(heading, 60)}</b>", *map(label, lines)])
+    lines = (line for text in paragraphs for line in _wrapped(text[:400]))
+    return "<br>".join([f"<b>{label(heading, 60)}</b>", *lines])
+
+
+@lru_cache(maxsize=1000)
+def _wrapped(text: str) -> tuple[str, ...]:
+    return tuple(map(label, textwrap.wrap(text, 60)))
 
 
 def figure_of(traces: Sequence[Any], height: int, **layout: Any) -> dict[str, Any]:
-    figure = go.Figure(
-        traces,
-        {
-            "template": {},
-            "height": height,
-            "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
-            "hoverlabel": {"align": "left"},
-            "dragmode": False,
-            **layout,
-        },
-    )
-    return dict(figure.to_plotly_json())
+    return dict(go.Figure(traces, _layout(height, **layout)).to_plotly_json())
+
+
+def _layout(height: int, **more: Any) -> dict[str, Any]:
+    return {
+        "template": {},
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "hoverlabel": {"align": "left"},
+        "dragmode": False,
+        **more,
+    }
 
 
 def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
@@ -94,27 +111,32 @@ def matrix(
     def each(value: Any) -> list[list[Any]]:
         return [[value(square) if square else None for square in row] for row in squares]
 
-    trace = go.Heatmap(
-        zmin=-0.5,
-        zmax=len(colours) - 0.5,
-        colorscale=[
+    # It is written as plain data, since Plotly's classes would check and copy each element.
+    trace = {
+        "type": "heatmap",
+        "z": each(lambda square: colours.index(square.colour)),
+        "text": [[square.glyph if square else "" for square in row] for row in squares],
+        "hovertext": each(lambda square: square.hover),
+        "customdata": each(lambda square: square.url),
+        "zmin": -0.5,
+        "zmax": len(colours) - 0.5,
+        "colorscale": [
             [(at + edge) / len(colours), colour]
             for at, colour in enumerate(colours)
             for edge in (0, 1)
         ],
-        hovertemplate="%{hovertext}<extra></extra>",
-        hoverongaps=False,
-        showscale=False,
-        xgap=3,
-        ygap=3,
-    )
+        "hovertemplate": "%{hovertext}<extra></extra>",
+        "hoverongaps": False,
+        "showscale": False,
+        "xgap": 3,
+        "ygap": 3,
+    }
     names = [label(name, name_width) for name in rows]
     headings = [label(name, 26) for name in columns]
     longest = max(map(len, headings))
     is_slanted = len(columns) > 7 or longest > 14
     height = ROW_HEIGHT * len(rows) + (30 + 5 * longest if is_slanted else 44)
-    figure = figure_of(
-        [trace],
+    layout = _layout(
         height,
         xaxis=axis(
             headings,
@@ -126,15 +148,10 @@ def matrix(
         yaxis=axis(names, range=[len(rows) - 0.5, -0.5]),
         margin={"l": 8, "r": 5 * longest if is_slanted else 8, "t": 8, "b": 8},
     )
-    figure["data"][0] |= {  # put in afterwards, since Plotly would check and copy each element
-        "z": each(lambda square: colours.index(square.colour)),
-        "text": [[square.glyph if square else "" for square in row] for row in squares],
-        "hovertext": each(lambda square: square.hover),
-        "customdata": each(lambda square: square.url),
-    }
-    figure["data"].append(_glyphs(squares, each=len(rows) * len(columns) <= MAX_GLYPHS))
+    glyphs = _glyphs(squares, each=len(rows) * len(columns) <= MAX_GLYPHS)
+    figure = {"data": [trace, glyphs], "layout": layout}
     if rows_on_a_phone:
-        figure["phone"] = _on_a_phone(figure["layout"], rows_on_a_phone, headings)
+        figure["phone"] = _on_a_phone(layout, rows_on_a_phone, headings)
     margin = 13 * max(map(len, names)) // 2 + (110 if is_slanted else 20)
     narrowest = 24 if is_slanted else 88
     return Chart(

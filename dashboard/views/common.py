@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from html import escape
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from django import forms
@@ -12,7 +13,7 @@ from django.db.models import Count, QuerySet, Sum
 from django.forms.utils import flatatt
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.safestring import SafeString
 from django.views.decorators.http import require_POST
@@ -52,8 +53,13 @@ class QuickSelect(forms.Select):
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
         chosen = "" if value is None else str(value)
-        rows = ((key, " selected" * (str(key) == chosen), text) for key, text in self.choices)
-        options = format_html_join("", '<option value="{}"{}>{}</option>', rows)
+        rows = ((str(key), str(text)) for key, text in self.choices)
+        options = SafeString(
+            "".join(
+                f'<option value="{escape(key)}"{" selected" * (key == chosen)}>{escape(text)}</option>'
+                for key, text in rows
+            )
+        )
         return format_html('<select name="{}"{}>{}</select>', name, flatatt(attrs or {}), options)
 
 

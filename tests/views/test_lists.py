@@ -5,6 +5,7 @@ import io
 import json
 from functools import partial
 
+import plotly.graph_objects as go
 import pytest
 from django.core.management import CommandError, call_command
 
@@ -43,6 +44,8 @@ def command(capsys):
 
 def chart(soup):
     figure = json.loads(soup.select_one(".chart script").text)
+    for layout in (figure["layout"], figure["phone"]["layout"]):
+        go.Figure(figure["data"], layout)  # Plotly refuses what it does not know
     return figure["layout"]["yaxis"]["ticktext"], figure["data"][0]
 
 
@@ -86,6 +89,9 @@ def test_a_title_shows_code_and_stays_text(page):
     for url, where in (("/cases/", "[data-open]"), (case.get_absolute_url(), "h1")):
         assert "<code>&lt;b&gt;</code> and &lt;i&gt;" in str(page(url).select_one(where))
     assert "<b> and <i>" in page(case.get_absolute_url()).title.text
+    column()
+    assert chart(page("/matrix/"))[0] == [f"{case.pk}  &lt;b&gt; and &lt;i&gt;"]
+    assert not set("<>&") & set(page("/matrix/").select_one(".chart script").text)
 
 
 def test_the_timeline_has_plain_words_and_times_in_utc(page):
