@@ -27,6 +27,7 @@ class Export:
     rewrite: str = ""
     reasons: Sequence[str] = ()  # for the cause, in brief
     witness: str = ""  # of a driven case, unreduced: a sentence on the call that goes wrong
+    is_any_call: bool = False  # a driven case has no witness here, and its `main` makes some call
     culprit: str = ""  # the hash of the commit that caused it
     one_pass: OnePass | None = None
     ir_test: str = ""  # one that FileCheck has failed here and passed where the case is fixed
@@ -41,6 +42,11 @@ class Export:
     def call(self) -> list[str]:
         """Sentences on what a driven case's program is called with."""
         witness = self.reproducer.witness
+        if self.is_any_call:
+            return [
+                "No input goes wrong here, so the entry makes just one of the calls that agreed.",
+                "It may not show the bug on another toolchain: export it there.",
+            ]
         if witness and not self.reproducer.is_driven:
             return [witness, "The entry was added to make that call, and prints what it did."]
         return [witness] * bool(witness)

@@ -74,6 +74,7 @@ def export_of(verdict: Verdict, fixed: Toolchain | None = None) -> Export:
         rewrite=explanation.rewrite if explanation else "",
         reasons=_reasons(verdict, blame, is_reduced=bool(reduced)) if blame else [],
         witness=whole.witness,
+        is_any_call=bool(whole.standalone) and not whole.witness,
         culprit=_culprit(verdict, Bisection.Find.CAUSE),
         one_pass=_spelled(toolchain, reduction.reproducer).one_pass if reduction else None,
         ir_test=ir_tests.stored(explanation, fixed).values_list("text", flat=True).first() or "",

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from dashboard.domain import result, script
+from dashboard.domain.driven_exports import with_a_main
 from dashboard.domain.output import brief
 from dashboard.models import Explanation, Reduction, Verdict, job_kinds
 from dashboard.services import explanations
@@ -22,7 +23,7 @@ def panel(verdict: Verdict, explanation: Explanation) -> dict[str, Any]:
         and not reduction.reproducer.shows(result.Verdict(verdict.kind))
     )
     if reduction and (installed := verdict.toolchain.installed):
-        reproducer = reduction.reproducer
+        reproducer = with_a_main(reduction.reproducer)
         pipelines = [side.pipeline for side in reproducer.sides]
         shown["reduced_command"] = script.pasteable(
             "reduced.mlir", reproducer.program, pipelines, installed.tools

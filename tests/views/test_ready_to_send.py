@@ -86,9 +86,11 @@ def test_a_driven_case_is_reduced_and_sent_in_every_format(ask, passes_on, page)
 def test_an_unreduced_driven_case_runs_without_wrongcode_and_imports_again(ask, passes_on):
     call = ask(function_report(SCALED, f"--{FOLDING}"), AFFECTED, FIXED)
     for form, how in PASSES.items():
-        for spec in (AFFECTED, FIXED):
-            text = call("get", "export", format=form, toolchain=spec)["text"]
-            assert passes_on(text, how) == [False, True], (form, spec)
+        assert passes_on(call("get", "export", format=form)["text"], how) == [False, True]
+        agreeing = call("get", "export", format=form, toolchain=FIXED)["text"]
+        assert passes_on(agreeing, how)[1]
+        assert "may not show the bug" in agreeing
+        assert "the bug is gone" not in agreeing
     again = ask(call("get", "export")["text"], AFFECTED)
     assert "its verdict is diverges" in again("get", "export")["text"]
 

@@ -61,7 +61,8 @@ def _what_passes(export: Export) -> str:
         return "each run meets its CHECK lines. That takes FileCheck"
     if reproducer.right_output is None:
         return "all runs end, and print the same. Nothing says which output that should be"
-    return "all runs print one given output" if export.clears_the_compiler else "the bug is gone"
+    shows_no_bug = export.clears_the_compiler or export.is_any_call
+    return "all runs print one given output" if shows_no_bug else "the bug is gone"
 
 
 def _runs(export: Export, side: Shown, number: int) -> tuple[list[str], list[str]]:
