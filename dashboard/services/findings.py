@@ -87,7 +87,7 @@ def file_case(finding: Finding, held: CaseData, signs: Signs) -> HuntGroup:
     timeline.retract(case, "", "wrote it", f"filed it from {str(hunt).lower()}")
     case.events.update(url=hunt.get_absolute_url())
     changes = f" It was changed: {'; '.join(suspect.changes)}." if suspect.changes else ""
-    source = Case.objects.filter(pk=suspect.case).first()
+    source = Case.objects.filter(pk=suspect.case or 0).first()
     url = source.get_absolute_url() if source else ""
     timeline.note(case, f"took its program from {suspect.origin}.{changes}", url=url)
     triage.label(case, [LABEL, *[UNCHECKED_LABEL] * data.is_unchecked(where)], [], None)
@@ -102,6 +102,8 @@ def settle(finding: Finding, group: HuntGroup, signs: Signs) -> None:
     for other in finding.hunt.findings.filter(state=State.WAITING, pass_name=finding.pass_name):
         if _is_like(other.suspect, finding):
             _put_in(other, group, State.ALIKE)
+        elif _resembles(other.suspect, finding):
+            Finding.objects.filter(pk=other.pk).update(size=_size(other.suspect, resembles=True))
 
 
 def groups_of(hunt: Hunt) -> QuerySet[HuntGroup]:
@@ -155,14 +157,13 @@ def answer(hunt: Hunt) -> dict[str, Any]:
 
 def _add_suspect(hunt: Hunt, suspect: data.Suspect) -> None:
     name = suspect.pipeline.passes[-1].name
-    # A wrong value goes first, and so does a program that someone wrote.
-    size = len(suspect.program) * 4 ** (suspect.is_undefined + bool(suspect.changes))
     key = hashlib.sha256(repr((name, suspect.origin, list(suspect.ops_gone))).encode()).hexdigest()
     structure = asdict(suspect) | {"pipeline": suspect.pipeline.to_json()}
-    fields = {"structure": structure, "size": size, "ops": suspect.ops}
     of_pass = hunt.findings.filter(pass_name=name)
     waiting = of_pass.filter(state=State.WAITING, job=None).order_by("size")
     examined = of_pass.filter(state=State.EXAMINED)
+    size = _size(suspect, any(_resembles(suspect, each) for each in examined))
+    fields = {"structure": structure, "size": size, "ops": suspect.ops}
     if same := of_pass.filter(key=key).first():
         waiting.filter(pk=same.pk, size__gt=size).update(**fields)
     elif not (same := next((each for each in examined if _is_like(suspect, each)), None)):
@@ -170,7 +171,9 @@ def _add_suspect(hunt: Hunt, suspect: data.Suspect) -> None:
             hunt.findings.create(key=key, pass_name=name, ops_gone=suspect.ops_gone, **fields)
             return
         same = waiting.last()
-    assert same
+        assert same
+        if same.size > size:  # it takes the place of the least promising one
+            waiting.filter(pk=same.pk).update(key=key, ops_gone=suspect.ops_gone, **fields)
     Finding.objects.filter(pk=same.pk).update(count=F("count") + 1)
 
 
@@ -182,7 +185,20 @@ def _core(finding: Finding, form: str) -> list[str]:
     return [op for op in ops if op in finding.ops_gone or not _ARITHMETIC.fullmatch(op)]
 
 
+def _size(suspect: data.Suspect, resembles: bool) -> int:
+    """Ranks a suspect. First come a new kind, a wrong value, and a program that someone wrote."""
+    doubts = 3 * resembles + suspect.is_undefined + bool(suspect.changes)
+    return len(suspect.program) << 2 * doubts
+
+
 def _is_like(suspect: data.Suspect, examined: Finding) -> bool:
+    """Says whether a suspect resembles a known bug, and has nothing else that could be to blame."""
+    more = {*suspect.ops} - {*examined.ops}
+    is_plain = all(_ARITHMETIC.fullmatch(op) and op not in suspect.ops_gone for op in more)
+    return is_plain and _resembles(suspect, examined)
+
+
+def _resembles(suspect: data.Suspect, examined: Finding) -> bool:
     """Says whether a suspect has the ops that a known bug needs, and loses the same of them."""
     core = set(examined.core)
     return (
@@ -197,7 +213,7 @@ def _put_in(finding: Finding, group: HuntGroup, state: Finding.State) -> None:
 
 def _own_case(suspect: data.Suspect, signs: Signs) -> Case | None:
     """Finds the case that a program came from, if it already shows this very pass going wrong."""
-    case = Case.objects.filter(pk=suspect.case).select_related("explanation").first()
+    case = Case.objects.filter(pk=suspect.case or 0).select_related("explanation").first()
     if case is None:
         return None
     if (known := case.explanation) and known.first_diverging_pass:

@@ -126,7 +126,7 @@ def advance(hunt: Hunt) -> None:
         _queue_batches(hunt)
     if not hunt.jobs.active().exists():
         error = failed.values_list("error", flat=True).last() or ""
-        is_failure = failed.count() >= _MAX_FAILED_JOBS or (error and not hunt.counts)
+        is_failure = failed.count() >= _MAX_FAILED_JOBS or bool(error and not hunt.counts)
         _end(hunt, State.FAILED if is_failure else State.DONE, error)
 
 

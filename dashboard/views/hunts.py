@@ -42,7 +42,8 @@ class HuntForm(forms.Form):
         choices=[(each.value, each.label) for each in Hunt.Programs],
         help_text="mlir/test is fetched from llvm-project, which takes a while the first time.",
     )
-    files = forms.Field(
+    uploads = forms.Field(
+        label="Files",
         required=False,
         widget=_FilesInput({"accept": ".mlir,.md"}),
         help_text="Up to 200 .mlir files or lit tests. If you choose any, the hunt takes those.",
@@ -55,7 +56,7 @@ class HuntForm(forms.Form):
     )
 
     def start(self, request: HttpRequest) -> Hunt:
-        asked, files = self.cleaned_data, request.FILES.getlist("files")
+        asked, files = self.cleaned_data, request.FILES.getlist("uploads")
         if asked["programs"] == Hunt.Programs.FILES and not files:
             raise InputError("Choose some files.")
         sources = (

@@ -1,12 +1,14 @@
 """A hunt's life, and what comes of its findings."""
 
 import subprocess
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from django.db.models import Q
 
 from dashboard.domain.errors import InputError
+from dashboard.domain.groups import Signs
 from dashboard.domain.hunt import Crash, Phase, Suspect, Yield
 from dashboard.domain.pipeline import DRIVEN, Pass, Pipeline, Stage
 from dashboard.domain.progress import silent
@@ -51,15 +53,20 @@ def start(toolchain):
     return begun
 
 
-@pytest.mark.once
-def test_a_new_bug_becomes_one_case_and_a_known_one_only_counts(start, page):
-    def hunted(*programs):
+@pytest.fixture
+def hunted(start):
+    def answer(*programs):
         hunt = start(*(lit_test(each, f"-{PEEL}") for each in programs), passes=[PEEL])
         step("hunt")
         while step("examine"):
             pass
         return findings.answer(finished(hunt))
 
+    return answer
+
+
+@pytest.mark.once
+def test_a_new_bug_becomes_one_case(hunted, page):
     answer = hunted(SUM, SUM.replace("@sum", "@other").replace("constant 7", "constant 9"))
     [group], case = answer["groups"], Case.objects.get()
     assert (answer["state"], answer["programs"], answer["not_examined"]) == ("done", 2, 0)
@@ -72,8 +79,12 @@ def test_a_new_bug_becomes_one_case_and_a_known_one_only_counts(start, page):
     assert "took its program from 0.mlir, @sum" in shown.text
     assert f"Case {case.pk}" in page(f"/hunts/{answer['hunt']}/").table.text
 
+
+@pytest.mark.thorough
+def test_a_known_bug_only_counts(hunted):
+    [first] = hunted(SUM)["groups"]
     [again] = hunted(SUM.replace("constant 2", "constant 3"))["groups"]
-    assert (again["cases"], again["is_new"], Case.objects.count()) == ([case.pk], False, 1)
+    assert (again["cases"], again["is_new"], Case.objects.count()) == (first["cases"], False, 1)
 
 
 def test_what_the_real_tools_do_not_confirm_is_not_filed(start, page):
@@ -120,6 +131,25 @@ def test_what_is_stored_does_not_grow_with_the_attempts(start):
     assert hunt.findings.count() == findings.MAX_WAITING
     assert findings.answer(hunt)["not_examined"] == len(many)
     assert list(hunt.crashes.values_list("count", "program")) == [(3, DOUBLE)]
+
+
+def test_a_finding_like_a_known_bug_is_counted_or_goes_last(start):
+    def add(origin, *ops, size=1):
+        made = replace(suspect("x" * size, "@f()"), origin=origin, ops=ops)
+        findings.add(hunt, Yield(suspects=[made]))
+
+    hunt = start(DOUBLE)
+    add("first", "scf.for", "arith.addi")
+    add("same", "scf.for", "arith.muli", size=2)
+    add("with more", "scf.for", "scf.if", size=3)
+    first = findings.next_to_examine(hunt, may_repeat=False)
+    signs = Signs("compiler-bug", "canonicalize", form="arith.addi, scf.for")
+    findings.settle(first, hunt.groups.create(is_new=True, is_unchecked=False), signs)
+    add("same again", "scf.for", "arith.xori")
+    add("other", "tensor.pad", size=9)
+    waiting = hunt.findings.filter(state="waiting").order_by("size")
+    assert [each.suspect.origin for each in waiting] == ["other", "with more"]
+    assert findings.answer(hunt)["groups"][0]["attempts"] == 3
 
 
 def test_each_nightly_hunts_from_the_cases_if_the_team_says_so(make_case, toolchain, work):

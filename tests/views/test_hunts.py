@@ -14,7 +14,7 @@ from tests.hunted import DOUBLE, sources
 def test_uploads_start_a_hunt(toolchain, submit, page):
     toolchain()
     files = [SimpleUploadedFile(f"{name}.mlir", DOUBLE.encode()) for name in "ab"]
-    submit("/hunts/new/", files=files, passes=" cse, affine-loop-tile=tile-sizes=2,3 ", seed=4)
+    submit("/hunts/new/", uploads=files, passes=" cse, affine-loop-tile=tile-sizes=2,3 ", seed=4)
     hunt = Hunt.objects.get()
     assert (hunt.passes, hunt.seed) == (["cse", "affine-loop-tile=tile-sizes=2,3"], 4)
     assert [each["origin"] for each in hunt.lots.get().data.contents] == ["a.mlir", "b.mlir"]

@@ -66,6 +66,7 @@ def test_undefined_inputs_and_rounding_are_no_suspects(run):
     assert (found.tally.compared.total(), found.suspects) == (3, [])
 
 
+@pytest.mark.thorough
 def test_named_passes_are_the_only_ones_and_a_seed_repeats_its_mutants(run):
     first = order(sources(lit_test(SUM, "-cse")), "scf-for-loop-peeling")
     others = run(replace(first, lot=run(first).lots[0]))

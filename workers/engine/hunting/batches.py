@@ -226,7 +226,7 @@ class _Batch:
                 elif mutant.text not in texts:
                     texts.add(mutant.text)
                     work += [(mutant, passes) for passes in mutant.pipelines]
-            promising = []
+            promising: list[Program] = []
             for attempt in attempts(self.lowerer, self.screen, work):
                 yield attempt
                 if attempt.after and not attempt.wrong and attempt.change not in seen:
@@ -236,7 +236,7 @@ class _Batch:
 
     def _brood(self, parent: Program) -> Iterator[Program]:
         random, others = self.random, self.chooser.others(parent.text)
-        pipelines = [passes for passes in others if passes == CANONICALIZE]
+        pipelines: list[Passes] = [passes for passes in others if passes == CANONICALIZE]
         if parent.pipelines:
             pipelines += random.choices(parent.pipelines, parent.weights, k=_PIPELINES)
         # A pass that left the parent alone may have been right to, and be wrong on a mutant.
