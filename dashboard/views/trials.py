@@ -115,7 +115,9 @@ def panel(case: Case) -> dict[str, Any]:
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
-    live = Live(request, Job.objects.filter(trials=pk))  # always drawn again, for the build
+    own = Trial.objects.filter(pk=pk)
+    work = Q(pk__in=own.values("jobs")) | Q(toolchain__in=own.values("base"))  # and its IR tests
+    live = Live(request, Job.objects.filter(work))  # always drawn again, for the build
     trial = get_object_or_404(Trial.objects.select_related("base", "changed", "user"), pk=pk)
     jobs = trial.jobs.defer("log").order_by("pk")
     context = {

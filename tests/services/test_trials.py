@@ -97,11 +97,12 @@ def test_a_commit_is_held_against_where_it_leaves_the_branch(history, case, trie
 
 
 @pytest.mark.thorough
-def test_an_ir_test_of_a_trial_leaves_the_record_alone(history, case, tried, work):
+def test_an_ir_test_of_a_trial_leaves_the_record_alone(history, case, tried, work, page):
     before = record()
     tried("patch:a", diff(history, FIX))
     trial = Trial.objects.get()
     ir_tests.request(trial.cases.get().before, trial.changed)
+    assert page(trial.get_absolute_url()).select_one("#live[hx-get]")  # so the test will appear
     work()
     assert Explanation.objects.get().verdict.toolchain == trial.base
     assert record() == before
