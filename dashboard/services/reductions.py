@@ -37,7 +37,8 @@ def record(
         explanation=explanation, defaults={**fields, **counts}
     )
     _with_one_pass(reduction, earlier.reproducer.one_pass if earlier else None)
-    if is_finished:  # each step on the way is recorded too, and is no news
+    # Each step on the way is recorded too, and is no news. Nor is what a trial's IR test needs.
+    if is_finished and not explanation.verdict.toolchain.is_of_trial:
         where = explanation.verdict.toolchain.label
         timeline.note(case, f"reduced it on {where}, from {ops_before} ops to {ops_after}")
     groups.update(case.pk)
