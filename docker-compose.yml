@@ -68,6 +68,7 @@ services:
   web:
     <<: *app
     command: [wrongcode, serve, --bind, "0.0.0.0:8000"]
+    cpu_shares: 8192  # eight times a worker's: niceness counts only within a container
     ports: ["127.0.0.1:${PORT:-8000}:8000"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]

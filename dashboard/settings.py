@@ -29,6 +29,7 @@ DEFAULT_TOOLCHAINS = (
 )
 SANDBOX = environment.switch("WRONGCODE_SANDBOX", default=True)
 RUN_THREADS = environment.number("WRONGCODE_RUN_THREADS", len(os.sched_getaffinity(0)))
+YIELD = environment.switch("WRONGCODE_YIELD", default=True)
 MACHINE = (environment.text("WRONGCODE_MACHINE") or environment.machine())[:200]
 VALGRIND = environment.switch("WRONGCODE_VALGRIND", default=True)
 REDUCE_SECONDS = environment.number("WRONGCODE_REDUCE_SECONDS", 100)

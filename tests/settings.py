@@ -19,6 +19,7 @@ os.environ["WRONGCODE_HOME"] = f"{SCRATCH}/home"
 # Nothing listens there. A test that wants GitHub starts its own.
 os.environ["WRONGCODE_GITHUB_API"] = "http://127.0.0.1:1"
 os.environ["WRONGCODE_VALGRIND"] = "off"  # it takes 15 s a case; one test turns it on
+os.environ["WRONGCODE_YIELD"] = "off"  # or one test would starve another's workers
 if ON_POSTGRESQL:
     os.environ["DATABASE_URL"] = f"postgresql://test@{POSTGRESQL_DIR.replace('/', '%2F')}/postgres"
 

@@ -25,6 +25,7 @@ from workers.jobs.context import sandbox, store
 from workers.jobs.worker import worker_name
 from workers.toolchains.programs import redis_server
 
+WEB_PROCESSES = 2  # one can use only one core
 GRACE_SECONDS = 2
 MAX_RESTARTS = 3  # of one process, within a minute
 
@@ -83,7 +84,7 @@ class Supervisor:
                 *("--unixsocket", f"{private}/redis", "--save", "", "--logfile", "redis.log"),
             ]
         self.commands |= {
-            "web": processes.web(f"fd://{self.listener.fileno()}"),
+            "web": processes.web(f"fd://{self.listener.fileno()}", WEB_PROCESSES),
             **{f"{queue} worker": processes.worker(queue) for queue in Job.Queue.values},
             "beat": processes.beat(),
         }

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import psutil
 
+from workers.engine import yielding
+
 GLANCE_SECONDS = 0.25
 PATIENCE = 6  # times the limit, and at least a minute, for a tool that is kept from running
 _HELD_BACK = (
@@ -27,7 +29,8 @@ class Clock:
     """
 
     def __init__(self, pid: int, seconds: float) -> None:
-        self._pid, self._left, self._patience = pid, seconds, max(60, PATIENCE * seconds)
+        self._pid, self._left = pid, seconds
+        self._patience = max(60, PATIENCE * seconds) * yielding.slowdown()
         self._looked, self._cpu = time.monotonic(), 0.0
 
     def has_run_out(self) -> bool:

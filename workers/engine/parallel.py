@@ -10,6 +10,9 @@ from typing import TypeVar
 CORES = len(os.sched_getaffinity(0))
 # Held while a tool runs. Without it, threads inside threads would swamp the machine.
 SLOTS = threading.BoundedSemaphore(CORES)
+YIELDING_SLOTS = threading.BoundedSemaphore(CORES)  # apart, so that a click waits for none of them
+# Held for a late import. Two at once could each be handed the other's half-made module.
+IMPORTING = threading.RLock()
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

@@ -16,8 +16,7 @@ from workers.engine.adapt import ignored_attributes
 from workers.engine.bench import HEAP_FILLS as HEAP_FILLS  # noqa: PLC0414 - it is public here
 from workers.engine.bench import Lowering, Run, ToolchainBench
 from workers.engine.checks import unmet_check
-from workers.engine.driving.drive import drive
-from workers.engine.parallel import each
+from workers.engine.parallel import IMPORTING, each
 from workers.engine.sharing import repeats
 from workers.engine.sharing.guests import Guest
 from workers.engine.sharing.repeats import Program
@@ -102,7 +101,7 @@ def replay_all(bench: ToolchainBench, replays: Sequence[Replay]) -> list[list[Re
             return [Result(failure=Failure(Verdict.UNTESTABLE, 0, ignored[at]))] * len(case.sides)
         fills = _fills(case.varies)
         if case.is_driven:
-            return drive(bench, case, fills, 1 + replays[at].lower_twice)
+            return _drive(bench, case, fills, 1 + replays[at].lower_twice)
         if at in short:
             return short[at]
         sides, share = runnable[at].sides, not case.varies
@@ -119,7 +118,7 @@ def sample(
     """Makes the usual five runs, so many times over, to measure how often something goes wrong."""
     fills = _fills(varies=False) * rounds
     if case.is_driven:
-        results = drive(bench, case, fills, len(fills) if lower_each else 1, is_brief=True)
+        results = _drive(bench, case, fills, len(fills) if lower_each else 1, is_brief=True)
         bench.check_intact()
         return results
 
@@ -133,6 +132,20 @@ def sample(
     results = _run_sides(bench, case, sides, fills, share=False, made={})
     bench.check_intact()
     return _checked(bench, case, results)
+
+
+def _drive(
+    bench: ToolchainBench,
+    case: CaseData,
+    fills: Sequence[int | None],
+    lowerings: int,
+    *,
+    is_brief: bool = False,
+) -> list[Result]:
+    with IMPORTING:  # late, since it brings the reference and NumPy
+        from workers.engine.driving.drive import drive  # noqa: PLC0415
+
+    return drive(bench, case, fills, lowerings, is_brief=is_brief)
 
 
 def _fills(varies: bool) -> list[int | None]:

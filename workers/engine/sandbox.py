@@ -16,15 +16,16 @@ from pathlib import Path
 from typing import IO
 
 from dashboard.domain.errors import PlatformError
-from workers.engine import stopping
+from workers.engine import stopping, yielding
 from workers.engine.clock import GLANCE_SECONDS, Clock, StarvedError
-from workers.engine.parallel import SLOTS
+from workers.engine.parallel import SLOTS, YIELDING_SLOTS
 
 MIB = 1024 * 1024
 ADDRESS_SPACE = 2048 * MIB
 SCRATCH_BYTES = 16 * MIB
 STORED_ERRORS = 64 * 1024
 _STARVED_TRIES = 3
+_YIELD_WITHIN_SECONDS = 0.02
 
 _EXITED_UNREAPED = os.WEXITED | os.WNOHANG | os.WNOWAIT
 _COULD_NOT_START = re.compile(
@@ -132,12 +133,13 @@ class Sandbox:
 @contextmanager
 def _slot() -> Iterator[None]:
     stopping.check()
-    while not SLOTS.acquire(timeout=GLANCE_SECONDS):
+    slots = YIELDING_SLOTS if yielding.is_on() else SLOTS
+    while not slots.acquire(timeout=GLANCE_SECONDS):
         stopping.check()
     try:
         yield
     finally:
-        SLOTS.release()
+        slots.release()
 
 
 def _system_tool(name: str) -> str:
@@ -220,16 +222,18 @@ def _drain(
     assert process.stdout and process.stderr
     output, errors = bytearray(), bytearray()
     limit = None
+    seconds = _YIELD_WITHIN_SECONDS if yielding.is_on() else GLANCE_SECONDS
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, output)
         selector.register(process.stderr, selectors.EVENT_READ, errors)
         while selector.get_map() and limit is None:
-            for key, _ in selector.select(GLANCE_SECONDS):
+            for key, _ in selector.select(seconds):
                 chunk = os.read(key.fd, 65536)
                 key.data.extend(chunk)
                 if not chunk:
                     selector.unregister(key.fileobj)
             stopping.check()
+            yielding.pass_on(process.pid)
             if max(len(output), len(errors)) > output_bytes:
                 limit = Limit.OUTPUT
             elif clock.has_run_out():

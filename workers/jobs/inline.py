@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable
 
 from django.conf import settings
@@ -20,20 +19,23 @@ POLL_SECONDS = 0.25
 def finish(wanted: Q, is_unfinished: Callable[[], bool]) -> None:
     """Does the wanted jobs for as long as `is_unfinished`, which is asked many times a second."""
     name, done = worker_name(os.getpid()), threading.Event()
+    # So that no step waits for a poll: a job's end wakes the loop below, which wakes the threads.
+    job_ended = threading.Event()
+    bells = [threading.Event() for _ in range(max(settings.RUN_THREADS, 2))]
 
-    def serve() -> None:
+    def serve(bell: threading.Event) -> None:
         try:
             while not done.is_set():
+                bell.clear()
                 if job := jobs.claim_next(wanted, name):
                     perform(job)
+                    job_ended.set()
                 else:
-                    done.wait(POLL_SECONDS)
+                    bell.wait(2 * POLL_SECONDS)
         finally:
             connection.close()
 
-    threads = [
-        threading.Thread(target=serve, daemon=True) for _ in range(max(settings.RUN_THREADS, 2))
-    ]
+    threads = [threading.Thread(target=serve, args=[bell], daemon=True) for bell in bells]
     for thread in threads:
         thread.start()
     try:
@@ -41,7 +43,10 @@ def finish(wanted: Q, is_unfinished: Callable[[], bool]) -> None:
             if not any(thread.is_alive() for thread in threads):
                 raise PlatformError("The work stopped. Run the command again to go on.")
             jobs.take_back_the_lost()
-            time.sleep(POLL_SECONDS)
+            for bell in bells:
+                bell.set()
+            job_ended.wait(POLL_SECONDS)
+            job_ended.clear()
     finally:
         done.set()
         jobs.release([name])

@@ -8,7 +8,8 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 
 from django.conf import settings
@@ -18,21 +19,7 @@ from django.db.models import Q
 from dashboard.domain.errors import InputError, PlatformError
 from dashboard.models import Job
 from dashboard.services import jobs
-from workers.engine import stopping
-from workers.jobs import (  # noqa: F401 - for @does
-    bisect,
-    evaluate,
-    explain,
-    hunt,
-    ir_tests,
-    nightly,
-    reduce,
-    run,
-    toolchains,
-    trial_build,
-    trial_run,
-    upkeep,
-)
+from workers.engine import stopping, yielding
 from workers.jobs.registry import FUNCTIONS
 
 REPORT_EVERY = 0.3
@@ -57,10 +44,27 @@ def drain(queue: str, *, retry_apart: bool = False) -> None:
                 among &= Q(priority=Job.Priority.CLICK)
             if (job := jobs.claim_next(among, worker_name(os.getpid()))) is None:
                 return
-            (_perform_apart if retry_apart and job.failures else perform)(job)
+            work = _perform_apart if retry_apart and job.failures else perform
+            if settings.YIELD and job.priority != Job.Priority.CLICK and queue != Job.Queue.CONTROL:
+                _in_the_background(work, job)
+            else:
+                work(job)
         finally:
             if has_place:
                 _PLACES.release()
+
+
+def _in_the_background(work: Callable[[Job], None], job: Job) -> None:
+    """Does a job in a thread of its own, since only root can make a thread stop yielding."""
+
+    def do() -> None:
+        try:
+            work(job)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1, initializer=yielding.start) as pool:
+        pool.submit(do).result()
 
 
 def _perform_apart(job: Job) -> None:

@@ -7,6 +7,8 @@ import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 
+from workers.engine import yielding
+
 _LONGEST_LINE = 1024 * 1024
 
 
@@ -34,6 +36,7 @@ def stream(
         pending = b""
         try:
             while True:
+                yielding.pass_on(process.pid)
                 if not select.select([process.stdout], [], [], 1)[0]:
                     on_line("")
                 elif chunk := os.read(process.stdout.fileno(), 65536):
