@@ -143,8 +143,8 @@ class Evidence(Schema):
 
 class Explanation(Schema):
     first_diverging_pass: str | None
-    rewrite: str | None
-    first_wrong_value: str | None
+    rewrite: str | None = None
+    first_wrong_value: str | None = None
     needed_passes: list[str]
     cause: str
     evidence: list[Evidence]
@@ -211,7 +211,7 @@ class Toolchain(Schema):
     version: str
     state: str
     pinned: bool
-    error: str
+    error: str = ""
     opts: list[str] = Field([], alias="downstream.opts")
     pass_plugins: list[str] = Field([], alias="downstream.pass_plugins")
     dialect_plugins: list[str] = Field([], alias="downstream.dialect_plugins")

@@ -10,7 +10,10 @@ CAUSES: dict[str, str] = {
     Cause.WRONG_EXPECTATION: "a wrong expectation",
     Cause.UNKNOWN: "cause unknown",
 }
-_VERDICTS: dict[str, str] = {Verdict.UNSTABLE: "is unstable", Verdict.UNTESTABLE: "cannot be tested"}
+_VERDICTS: dict[str, str] = {
+    Verdict.UNSTABLE: "is unstable",
+    Verdict.UNTESTABLE: "cannot be tested",
+}
 
 
 def of_verdict(kind: str) -> str:

@@ -1,5 +1,6 @@
 """Rewords the timelines' lines that had a keyword in them."""
 
+from django.apps.registry import Apps
 from django.db import migrations
 from django.db.models import Value
 from django.db.models.functions import Replace
@@ -21,7 +22,7 @@ _WORDS = {
 }
 
 
-def _reword(apps, schema_editor):
+def _reword(apps: Apps, schema_editor: object) -> None:
     notes = apps.get_model("dashboard", "Event").objects.filter(kind="note", user=None)
     for start, words in _WORDS.items():
         for old, new in words.items():

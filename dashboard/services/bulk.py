@@ -57,7 +57,8 @@ def _apply(number: int, action: str, detail: str, user: User | None, seen: int |
     elif action in ("label", "unlabel"):
         if not (names := triage.labels_in(detail)):
             raise InputError("Name a label.")
-        triage.label(case, *((names, ()) if action == "label" else ((), names)), user)
+        added = names if action == "label" else set()
+        triage.label(case, added, names - added, user)
     elif action in ("watch", "unwatch"):
         triage.watch(case, action == "watch", user)
     elif action == "confirm-group":

@@ -85,7 +85,7 @@ def update(*numbers: int) -> None:
         postponed.update(numbers)
         return
     cases = list(Case.objects.filter(pk__in=numbers).select_related("explanation", "revision"))
-    originals = {case.duplicate_of_id for case in cases} - {None, *numbers}
+    originals = {case.duplicate_of_id for case in cases if case.duplicate_of_id} - set(numbers)
     cases += Case.objects.filter(pk__in=originals)
     if cases:
         lock()

@@ -39,7 +39,7 @@ def shown_toolchains(chosen: Toolchain | None = None) -> list[Toolchain]:
 
 def rows(cases: QuerySet[Case], toolchains: Sequence[Toolchain]) -> list[dict[str, Any]]:
     """Gives each case with its verdicts in words, by spec. `group` is the case that leads its own."""
-    found = {
+    found: dict[int, dict[str, Any]] = {
         row[0]: {name: None if v == "" else v for name, v in zip(_COLUMNS, row, strict=True)}
         for row in cases.values_list(*_COLUMNS.values())
     }

@@ -32,7 +32,12 @@ def test_a_long_title_with_no_neighbour_keeps_its_end():
 
 
 def test_with_room_to_spare_only_a_long_shared_opening_goes():
-    titles = [f"{OPENING}`-cse`", f"{OPENING}`-sccp`", "Fusion lets a store by", "Fusion lets a read by"]
+    titles = [
+        f"{OPENING}`-cse`",
+        f"{OPENING}`-sccp`",
+        "Fusion lets a store by",
+        "Fusion lets a read by",
+    ]
     assert short_forms(titles, 100) == ["…-cse", "…-sccp", *titles[2:]]
 
 

@@ -64,7 +64,12 @@ def test_the_api(case, client):
     def post(path, **body):
         return client.post(f"/api/v1/trials{path}", body, "application/json", headers=headers)
 
-    for refused in ({}, {"change": "path:/opt"}, {"patch": "\0"}, {"change": "7", "cases": [2**70]}):
+    for refused in (
+        {},
+        {"change": "path:/opt"},
+        {"patch": "\0"},
+        {"change": "7", "cases": [2**70]},
+    ):
         assert post("", **refused).status_code == 400
     started = post("", patch=PATCH, cases=[case.pk])
     number = started.json()["trial"]
@@ -73,4 +78,7 @@ def test_the_api(case, client):
     assert post(f"/{number}/cancel").json()["state"] == "cancelled"
     again = post(f"/{number}/again").json()["trial"]
     listed = client.get("/api/v1/trials", headers=headers).json()["items"]
-    assert [(row["trial"], row["title"]) for row in listed] == [(again, "<i>Mend"), (number, "<i>Mend")]
+    assert [(row["trial"], row["title"]) for row in listed] == [
+        (again, "<i>Mend"),
+        (number, "<i>Mend"),
+    ]

@@ -23,7 +23,16 @@ _CACHED_PROGRAM = re.compile(
     re.M,
 )
 # Never the whole prefix: that of ~/.local/bin/ninja holds Wrongcode's own data.
-_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "include", "share/cmake*", "*-linux-*", "pyvenv.cfg")
+_OF_A_PREFIX = (
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share/cmake*",
+    "*-linux-*",
+    "pyvenv.cfg",
+)
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,7 @@ class PatchedBuild:
         except InputError:
             raise BrokenBuildError("Its build leaves no mlir-opt, or no runner.", "") from None
         for path in [*files.own_files(tools), *map(Path, tools.library_dirs)]:
-            if not any(map(path.resolve().is_relative_to, (output, "/usr"))):
+            if not any(path.resolve().is_relative_to(root) for root in (output, Path("/usr"))):
                 name = path.relative_to(output)
                 raise BrokenBuildError(f"Its build leaves {name} as a link out of the tree.", "")
         temporary.mkdir()

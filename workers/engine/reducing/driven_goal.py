@@ -118,7 +118,7 @@ class DrivenScreen:
     def met(self, candidates: Sequence[str]) -> Iterator[Op | None]:
         for row in passed(self.goal.lab, self.goal.wrong, candidates):
             stopping.check()
-            yield row and self.shown(row)
+            yield self.shown(row) if row else None
 
     def values(self, module: Op) -> Words:
         return self.goal.values(module)

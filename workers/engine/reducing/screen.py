@@ -35,7 +35,7 @@ class Screen:
         for row in passed(self.lab, self.pipeline, candidates):
             stopping.check()
             try:
-                yield row and self._shown(row)
+                yield self._shown(row) if row else None
             except InputError:
                 yield None
 
