@@ -224,6 +224,19 @@ def test_a_right_pass_agrees(bench, name):
     assert judgement.on_right_value
 
 
+def test_an_input_that_may_trap_in_an_unused_element_is_dropped(bench):
+    program = """func.func @f(%a: tensor<2xi32>, %b: tensor<2xi32>) -> i32 {
+      %all = tosa.intdiv %a, %b : (tensor<2xi32>, tensor<2xi32>) -> tensor<2xi32>
+      %0 = arith.constant 0 : index
+      %r = tensor.extract %all[%0] : tensor<2xi32>
+      return %r : i32
+    }"""
+    call = "@f([1, 1], [1, 0])"
+    judgement, found = judged(bench(), driven(program, "cse", inputs=(call,)))
+    assert judgement.verdict is Verdict.AGREES, judgement.reason
+    assert "tosa.intdiv" in dict(found.left_out)[call]
+
+
 def test_a_test_pass_may_replace_a_made_up_op(bench):
     program = """func.func @f(%a: f32) -> vector<2xf32> {
       %r = "test_create_broadcast"(%a) {broadcast_dims = array<i64: 0>} : (f32) -> vector<2xf32>

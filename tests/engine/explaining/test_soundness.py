@@ -33,7 +33,6 @@ RULES = [
     ("vector.transfer_read", "index", 2, 3, "%s = vector.transfer_read %m[%x], %one {in_bounds = [true]} : memref<4xi32>, vector<2xi32>" + LANE),
     ("vector.extract", "index", 3, 4, "%r = vector.extract %v[%x] : i32 from vector<4xi32>"),
     ("tensor.extract_slice", "index", 1, 2, "%s = tensor.extract_slice %t[%x] [2] [2] : tensor<4xi32> to tensor<2xi32>" + FIRST.format(2)),
-    ("tosa.logical_left_shift", "tensor<4xi32>", "dense<31>", "dense<[32, 0, 0, 0]>", "%s = tosa.logical_left_shift %t, %x : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>" + FIRST.format(4)),
     ("tensor.empty", "index", 0, 1, "%e = tensor.empty() : tensor<2xi32>\n%s = tensor.insert %one into %e[%x] : tensor<2xi32>" + FIRST.format(2)),
     ("memref.alloc", "index", 0, 1, "%a = memref.alloc() : memref<2xi32>\nmemref.store %one, %a[%x] : memref<2xi32>\n%r = memref.load %a[%zero] : memref<2xi32>"),
     ("memref.dealloc", "i1", 0, 1, "%a = memref.alloc() : memref<i32>\nmemref.store %one, %a[] : memref<i32>\nscf.if %x {\nmemref.dealloc %a : memref<i32>\n}\n%r = memref.load %a[] : memref<i32>"),
@@ -61,6 +60,14 @@ def test_a_breach_names_the_op_and_its_line(bench, op, of, sound, unsound, code)
     found = checked(bench(), using(of, unsound, code))
     assert found.op == op
     assert f"{op} on line " in found.breach
+
+
+@pytest.mark.parametrize(("amount", "is_in_doubt"), [(31, False), (32, True)])
+def test_a_bad_element_of_tosa_that_may_go_unused_leaves_a_doubt(bench, amount, is_in_doubt):
+    shift = "%s = tosa.logical_left_shift %t, %x : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>"
+    body = using("tensor<4xi32>", f"dense<[0, {amount}, 0, 0]>", shift + FIRST.format(4))
+    found = checked(bench(), body)
+    assert (found.breach, "shifts an i32 by 32" in found.doubt) == ("", is_in_doubt)
 
 
 def test_an_op_that_no_rule_covers_is_listed(bench):

@@ -14,13 +14,12 @@ from workers.engine.explaining.lab import CaseLab
 from workers.engine.explaining.wrong_value import observed
 from workers.mlir.ir import Op
 from workers.mlir.neutral import without_scripts
+from workers.mlir.reference.node import MAY_TRAP
 from workers.mlir.reference.stops import UndefinedError
 from workers.mlir.reference.values import Poison, Value
 from workers.mlir.repair import repairs
 
 MAX_REPAIRS = 100
-# A bad element of these is only poison to the reference, but a right lowering may trap on it.
-_MAY_TRAP = ("tosa.intdiv", "tosa.int_div", "tosa.div", "tosa.gather", "tosa.row_gather")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def diagnose(lab: CaseLab, program: bytes, runner: Runner) -> soundness.Soundnes
 
 
 class _Traps:
-    """Notes the first element that an op among `_MAY_TRAP` cannot compute."""
+    """Notes the first element that an op among `MAY_TRAP` cannot compute."""
 
     first: Poison | None = None
 
@@ -59,7 +58,7 @@ class _Traps:
         return operands
 
     def gives(self, op: Op, operands: list[Value], results: list[Value]) -> list[Value]:
-        if op.name in _MAY_TRAP and self.first is None:
+        if op.name in MAY_TRAP and self.first is None:
             made = (each for each in np.ravel(results[0]) if type(each) is Poison)
             self.first = next((poison for poison in made if poison.op is op), None)
         return results
@@ -67,7 +66,7 @@ class _Traps:
 
 def _unused_trap(lab: CaseLab, program: bytes, runner: Runner) -> Poison | None:
     traps = _Traps()
-    if any(name.encode() in program for name in _MAY_TRAP):
+    if any(name.encode() in program for name in MAY_TRAP):
         observed(lab, program, runner, traps)
     return traps.first
 

@@ -171,6 +171,7 @@ def passes_in(files: Iterable[str], offered: Collection[str]) -> list[str]:
             continue
         if "IR" in path.parts or "Canonicaliz" in path.name:  # folds and patterns live with the ops
             found["canonicalize"] = None
+            continue
         stem = path.parent.name if "Conversion" in path.parts else path.stem
         words = set(re.findall(r"[A-Z]+(?![a-z])|[A-Z][a-z]+", stem)) - {"Ops", "Pass"}
         dialect = path.parts[path.parts.index("Dialect") + 1] if "Dialect" in path.parts else ""

@@ -70,6 +70,7 @@ class Call:
         return f"@{self.function}({self.input})"
 
 
+@np.errstate(over="ignore")
 def fitted(number: float, of: Type) -> Value:
     """Returns the value of this type that stands for a number."""
     if not of.is_float:
@@ -84,6 +85,7 @@ def _quiet_nan(of: Type) -> int:
     return int.from_bytes(np.array(math.nan, of.float.dtype).tobytes(), "little")
 
 
+@np.errstate(over="ignore")
 def spelled(value: Value, of: Type) -> str:
     """Writes a scalar or an array, with all the digits that tell a float from its neighbours."""
     if isinstance(value, np.ndarray):

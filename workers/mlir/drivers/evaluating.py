@@ -48,7 +48,7 @@ class Caller(Machine):
         """Makes a call, or raises a `StopError`. After the passes, `right` is what the source did."""
         prepared = self._functions
         Machine.__init__(self, self.module, steps, self._check)
-        self._functions = prepared
+        self._functions, self.stops_at_traps = prepared, right is None
         self._calls, self._expected = [], right.calls if right else None
         slots = (*function.arguments, *function.results)
         is_plain = all(not s.is_buffer and not s.is_complex and len(s.lanes) < 2 for s in slots)

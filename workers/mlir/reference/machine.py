@@ -47,6 +47,7 @@ class Machine:
         self.mask: Value = None  # inside a `vector.mask`, its mask
         self.open_at: Op | None = None  # the first op that open last bits could have swayed
         self.origins: dict[int, Buffer] = {}  # what `to_tensor` read, by the id of the live tensor
+        self.stops_at_traps = False  # even where the element is never used
         self.observer = OBSERVER.get()
         self._functions: dict[str, Region] = {}
         self._depth, self._limit, self._check = 0, steps, check

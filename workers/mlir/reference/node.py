@@ -21,6 +21,15 @@ if TYPE_CHECKING:
     from workers.mlir.reference.machine import Machine, Region
 
 COPIES_A_STEP = 4  # elements that are only moved
+# A bad element of these is only poison to the reference, but a right lowering may trap on it.
+MAY_TRAP = (
+    "tosa.intdiv",
+    "tosa.int_div",
+    "tosa.div",
+    "tosa.gather",
+    "tosa.row_gather",
+    "tosa.scatter",
+)
 _ARRAY_COST = 15  # steps, for NumPy's own overhead
 # On any op. They say how operands are grouped, or only guide or record a pass.
 _HARMLESS = re.compile(
@@ -91,6 +100,8 @@ class Node:
 
     def poison(self, reason: str, taint: Taint = Taint.POISON) -> Poison:
         """Returns poison that this op made. `reason` gives the operands: "shifts an i8 by 9"."""
+        if self.machine.stops_at_traps and self.name in MAY_TRAP:
+            raise UndefinedError(reason)
         if taint not in self._poisons:  # one stands for all, or they would fill the memory
             self._poisons[taint] = Poison(self.op, reason, taint)
         return self._poisons[taint]
