@@ -59,7 +59,7 @@ def states():
 
 def test_typing_outlives_other_buttons_refusals_and_the_session(tab, add_case):
     case = add_case("One")
-    comment, labels = tab.get_by_label("Comment"), tab.get_by_label("Labels")
+    comment, labels = tab.get_by_label("Comment, in"), tab.get_by_label("Labels")
     tab.goto(case.get_absolute_url())
     tab.locator("#triage summary").click()
     comment.fill("Half a thought")

@@ -10,8 +10,8 @@ from tests.support import example
 pytestmark = pytest.mark.once
 PAGES = """/ /cases/ /cases/1/ /cases/1/edit/ /cases/1/revisions/1/ /cases/1/bisect/ /cases/1/variants/new/
     /explanations/1/steps/1/ /matrix/ /nightlies/ /nightlies/2/ /compare/?before=1&after=2 /bisections/ /bisections/1/
-    /pipelines/ /pipelines/1/ /toolchains/ /toolchains/1/ /jobs/ /jobs/2/ /import/ /reports/?id=1 /settings/
-    /people/ /account/ /api/ /sign-in/"""
+    /pipelines/ /pipelines/1/ /toolchains/ /toolchains/1/ /jobs/ /jobs/{job}/ /import/ /reports/?id=1 /settings/
+    /people/ /account/ /api/ /sign-in/ /matrix/passes/ /cases/groups/ /trials/ /trials/new/ /hunts/ /hunts/new/"""
 
 
 def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fault(
@@ -23,8 +23,9 @@ def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fa
     home.json("explain", 1, "--toolchain", "debian:19")
     for spec in ("debian:19", "debian:22"):
         home.json("nightly", "--toolchain", spec)
-    home.python(
-        "Job.objects.active().delete(); Bisection.objects.create(revision_id=1, find='cause')"
+    job = home.python(
+        "Job.objects.active().delete(); Bisection.objects.create(revision_id=1, find='cause');"
+        "print(Job.objects.earliest('pk').pk)"
     )
     with browse() as page:
         expect(page.locator("h1")).to_contain_text("1 fixed")
@@ -64,7 +65,7 @@ def test_a_mornings_triage_by_mouse_and_by_keyboard_and_no_page_has_a_serious_fa
         expect(page.locator("#triage summary")).to_contain_text("Fixed · admin")
 
         faults = []
-        for url in PAGES.split():
+        for url in PAGES.format(job=job).split():
             assert page.goto(url).ok, url
             page.locator(".fold").evaluate_all("folds => folds.forEach(fold => fold.open = true)")
             expect(page.locator(".chart:not(.drawn)")).to_have_count(0)

@@ -67,7 +67,7 @@ def test_the_protocol_is_plain_runs_and_two_heap_fills_for_the_runner_alone(benc
             "untestable",
             "no definition of absent",
         ),
-        (prints(1).replace("@main", "@other"), "", "untestable", "entry point"),
+        ("func.func @other(%a: i32) {\nreturn\n}", "", "untestable", "entry point"),
         (
             main('%no = arith.constant false\ncf.assert %no, "oh"'),
             "",

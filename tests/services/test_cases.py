@@ -64,14 +64,14 @@ def test_an_agreement_on_too_few_runs_is_not_reused_once_the_case_varies(
 
 
 def test_a_draft_never_runs(make_case, toolchain):
-    case = make_case(report(prints(1), "", "--load-pass-plugin=x.so"))
-    with pytest.raises(InputError, match=r"is a draft.*plugin"):
+    case = make_case(report(prints(1), "", "--run-reproducer"))
+    with pytest.raises(InputError, match=r"is a draft.*run-reproducer"):
         runs.request(case, [toolchain()])
 
 
 def test_a_new_home_is_furnished_once(db):
     admin = home.set_up()
-    assert Case.objects.count() == 6
+    assert Case.objects.count() == 7
     Case.objects.update(title="edited")
     assert home.set_up() == admin
     assert set(Case.objects.values_list("title", flat=True)) == {"edited"}

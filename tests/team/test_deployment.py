@@ -27,9 +27,12 @@ def test_the_compose_file_has_no_default_secret(left_out):
     assert left_out in done.stderr
 
 
-def test_only_run_workers_get_what_bubblewrap_needs_and_all_can_be_checked():
+def test_only_run_and_build_workers_get_what_bubblewrap_needs_and_all_can_be_checked():
     services = json.loads(compose_config(dict.fromkeys(SECRETS, "x")).stdout)["services"]
-    assert [name for name, about in services.items() if "unconfined" in str(about)] == ["run"]
+    assert [name for name, about in services.items() if "unconfined" in str(about)] == [
+        "build",
+        "run",
+    ]
     assert not any(about.get("privileged") or about.get("cap_add") for about in services.values())
     assert [name for name, about in services.items() if "test" not in about["healthcheck"]] == [
         "setup"

@@ -16,6 +16,7 @@ from django.db import transaction
 from django.http import QueryDict
 from django.urls import URLPattern, get_resolver, resolve, reverse
 
+from dashboard.api import many
 from dashboard.api.routes import api
 from dashboard.models import Case, Report
 from dashboard.services import accounts, runs
@@ -172,7 +173,8 @@ def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case,
         address = re.sub("{.*}", str(case.pk), path)
         for method, operation in methods.items():
             for name in (p["name"] for p in operation["parameters"] if p["in"] == "query"):
-                if name != "limit" or bad != HUGE:  # too high a limit means the highest
+                is_text = name in many.FiltersButState.model_fields and bad != "a\0b"  # any will do
+                if not is_text and (name != "limit" or bad != HUGE):  # too high means the highest
                     query = {name: str(bad).encode(errors="surrogatepass")}
                     answers[path, name] = client.get(address, query, headers=headers)
             with suppress(KeyError):

@@ -23,7 +23,7 @@ WITH_CHECKS = f"// RUN: {FOLDING} | FileCheck %s\n{PROGRAM}// CHECK: data =\n// 
 @pytest.fixture
 def judged(make_case, toolchain, work, admin_client, settings):
     """Runs a report on these toolchains, and gives its verdict on the first."""
-    settings.REDUCE_SECONDS, settings.VALGRIND = 3, False
+    settings.VALGRIND = False
 
     def run(text, *specs, then=""):
         rows, case = [toolchain(spec) for spec in specs], make_case(text)

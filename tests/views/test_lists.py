@@ -97,7 +97,7 @@ def test_a_title_shows_code_and_stays_text(page):
 def test_the_timeline_has_plain_words_and_times_in_utc(page):
     case = explained(cause=Cause.PROGRAM_UB)
     Event.objects.update(created="2026-03-04T05:06:07Z")
-    case.cells.all().delete()  # its verdict has no results to show
+    case.current.verdicts.all().delete()  # it has no results to show
     line = page(case.get_absolute_url()).select(".timeline li")[-1]
     assert "undefined behaviour in the program, first diverging in canonicalize" in line.text
     assert (line.time.text, line.time["datetime"]) == (

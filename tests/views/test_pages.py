@@ -67,7 +67,7 @@ def test_a_large_tensor_is_a_heatmap_with_the_varying_elements_marked(ran, page)
 
 
 def test_cases_are_searched_and_filtered(ran, make_case, page, toolchain):
-    wrong, draft = ran(example(2).read_text()), make_case(report(prints(1), "--load-pass-plugin=x"))
+    wrong, draft = ran(example(2).read_text()), make_case(report(prints(1), "--run-reproducer"))
 
     def listed(query):
         return [int(number.text) for number in page(f"/cases/?{query}").select(".number")]
