@@ -22,12 +22,12 @@ def test_a_bug_buried_in_over_a_hundred_ops_is_reduced_to_a_dozen(home, bench):
     assert (found["cause"], found["first_diverging_pass"]) == ("compiler-bug", "canonicalize")
 
 
+@pytest.mark.thorough
 def test_exports_fail_on_an_affected_toolchain_pass_on_a_fixed_one_and_import_again(
     home, bench, tmp_path
 ):
     title = "$(touch gone) `touch gone` RUN: touch gone"
     case = home.ingest(example(1).read_text().replace("Example:", title, 1))
-    home.environment["WRONGCODE_REDUCE_SECONDS"] = "3"
     home.json("reduce", case, "--toolchain", AFFECTED)
     for form, passes in (("script", script_passes), ("lit", lit_passes), ("markdown", None)):
         text = home.json("export", case, "--toolchain", AFFECTED, "--format", form)

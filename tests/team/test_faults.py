@@ -53,6 +53,8 @@ def submit(slow, quick):
 
 
 class Team(Deployment):
+    deadly = ()  # the jobs that are meant to fail
+
     def top_up(self):
         waiting = [job.priority for job in self.jobs(f"kind = 'run' and {ACTIVE}")]
         slow = max(SLOW - waiting.count(Job.Priority.LONG), 0)
@@ -185,6 +187,7 @@ def test_messages_delivered_twice(team):
     team.goes_on()
 
 
+@pytest.mark.thorough
 def test_a_build_that_outlasts_the_visibility_timeout_and_whose_worker_is_then_killed(team):
     team.history.pause.touch()
     job = team.add(f"commit:{team.history.commits[20]}")
@@ -198,6 +201,7 @@ def test_a_build_that_outlasts_the_visibility_timeout_and_whose_worker_is_then_k
     assert team.job(job).claims == 2
 
 
+@pytest.mark.thorough
 def test_a_download_cut_short_is_refused_and_made_good(team):
     [built] = team.rows(
         "select id, fingerprint from dashboard_toolchain where spec like 'commit:%%'"
@@ -216,6 +220,7 @@ def test_a_download_cut_short_is_refused_and_made_good(team):
     assert not (team.folder / "run-toolchains" / "mirrors").exists()
 
 
+@pytest.mark.thorough
 def test_a_full_disk(team):
     scratch = team.folder / "build-toolchains" / ".scratch"
     team.wrappers["build"] = [
@@ -237,21 +242,23 @@ def test_a_full_disk(team):
     team.until(lambda: team.job(job).state == "done")
 
 
+@pytest.mark.thorough
 def test_a_job_that_always_kills_its_worker_fails_after_three_tries(team):
     tools = team.folder / "deadly" / "bin"
     tools.mkdir(parents=True)
     for name in ("mlir-opt", "mlir-runner"):
         (tools / name).write_text("#!/bin/sh\nkill -9 $PPID\n")
         (tools / name).chmod(0o755)
-    team.deadly = team.add(f"path:{tools.parent}")
-    team.until(lambda: team.job(team.deadly).state == "failed")
-    assert team.job(team.deadly).claims == 3
+    job = team.add(f"path:{tools.parent}")
+    team.deadly = (job,)
+    team.until(lambda: team.job(job).state == "failed")
+    assert team.job(job).claims == 3
 
 
 def test_every_job_ended_once_with_the_right_verdict_and_nothing_is_left(deployed):
     team = deployed
     team.until(lambda: not team.jobs(ACTIVE), seconds=400)
-    assert [job.id for job in team.jobs("state != 'done'")] == [team.deadly]
+    assert [job.id for job in team.jobs("state != 'done'")] == list(team.deadly)
     verdicts = team.rows(
         "select case_id, kind from dashboard_verdict v join dashboard_revision r on r.id = v.revision_id"
         " where not tried_adapting and case_id != %s order by case_id",

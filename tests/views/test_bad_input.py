@@ -164,9 +164,11 @@ def test_no_field_of_a_query_or_a_form_breaks_a_page(
 
 
 @pytest.mark.parametrize("bad", [HUGE, -HUGE, "a\0b", "a\ud800b"], ids=ascii)
-def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case, bad):
+def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case, toolchain, bad):
+    toolchain()
     case = make_case(report(prints(2)))
     usual = {"report": report(prints(1)), "state": "duplicate", "duplicate_of": case.pk}
+    required = {"toolchain": "debian:22", "format": "markdown"}
     description = api.get_openapi_schema()
     answers = {}
     for path, methods in description["paths"].items():
@@ -175,13 +177,17 @@ def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case,
             for name in (p["name"] for p in operation["parameters"] if p["in"] == "query"):
                 is_text = name in many.FiltersButState.model_fields and bad != "a\0b"  # any will do
                 if not is_text and (name != "limit" or bad != HUGE):  # too high means the highest
-                    query = {name: str(bad).encode(errors="surrogatepass")}
+                    query = required | {name: str(bad).encode(errors="surrogatepass")}
                     answers[path, name] = client.get(address, query, headers=headers)
             with suppress(KeyError):
                 body = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
                 fields = description["components"]["schemas"][body.rpartition("/")[2]]["properties"]
                 for name, field in fields.items():
-                    sent = usual | {name: [bad] if field.get("type") == "array" else bad}
+                    sent = (
+                        usual
+                        | {"toolchain": "debian:22"}
+                        | {name: [bad] if field.get("type") == "array" else bad}
+                    )
                     answers[path, name] = client.generic(
                         method, address, json.dumps(sent), headers=headers
                     )

@@ -234,7 +234,7 @@ def test_an_input_that_may_trap_in_an_unused_element_is_dropped(bench):
     call = "@f([1, 1], [1, 0])"
     judgement, found = judged(bench(), driven(program, "cse", inputs=(call,)))
     assert judgement.verdict is Verdict.AGREES, judgement.reason
-    assert "tosa.intdiv" in dict(found.left_out)[call]
+    assert "tosa.intdiv" in found.why_left_out(call)
 
 
 def test_a_test_pass_may_replace_a_made_up_op(bench):
