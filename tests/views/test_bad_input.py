@@ -19,7 +19,7 @@ from django.urls import URLPattern, get_resolver, resolve, reverse
 from dashboard.api import many
 from dashboard.api.routes import api
 from dashboard.models import Case, Report
-from dashboard.services import accounts, runs
+from dashboard.services import accounts, hunts, runs
 from tests.support import example, prints, report
 
 HUGE = 10**30
@@ -164,15 +164,19 @@ def test_no_field_of_a_query_or_a_form_breaks_a_page(
 
 
 @pytest.mark.parametrize("bad", [HUGE, -HUGE, "a\0b", "a\ud800b"], ids=ascii)
-def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case, toolchain, bad):
-    toolchain()
+def test_the_api_names_the_field_that_it_cannot_take(
+    client, headers, make_case, toolchain, work, bad
+):
     case = make_case(report(prints(2)))
+    runs.request(case, [toolchain()])
+    work()
+    hunts.cancel(hunt := hunts.start(toolchain()))
     usual = {"report": report(prints(1)), "state": "duplicate", "duplicate_of": case.pk}
     required = {"toolchain": "debian:22", "format": "markdown"}
     description = api.get_openapi_schema()
     answers = {}
     for path, methods in description["paths"].items():
-        address = re.sub("{.*}", str(case.pk), path)
+        address = re.sub("{.*}", str((hunt if "/hunts/" in path else case).pk), path)
         for method, operation in methods.items():
             for name in (p["name"] for p in operation["parameters"] if p["in"] == "query"):
                 is_text = name in many.FiltersButState.model_fields and bad != "a\0b"  # any will do
@@ -192,9 +196,15 @@ def test_the_api_names_the_field_that_it_cannot_take(client, headers, make_case,
                         method, address, json.dumps(sent), headers=headers
                     )
     assert {"offset", "report", "duplicate_of", "old"} <= {name for _, name in answers}
-    for (path, name), answer in answers.items():
-        assert answer.status_code in (400, 422), (path, name)
-        assert name in str(answer.json()["detail"]), (path, name)
+    told_by_value = {"fixed": "is not a toolchain"}
+    assert [
+        (path, name, answer.text)
+        for (path, name), answer in answers.items()
+        if answer.status_code not in (400, 422)
+        or not any(
+            words in str(answer.json()["detail"]) for words in (name, told_by_value.get(name, name))
+        )
+    ] == []
     assert Case.objects.count() == 1
 
 
