@@ -79,10 +79,10 @@ RUNNABLE = {
     affine.vector_store %v, %m[0, 2] : {M}, vector<2xi32>"""
     + peek("%m", "%c0, %c3"): "6",
     delinearize("%c5", "%c2, %c3"): "1 2",
-    delinearize("%minus", "%c2, %c3"): "-3 2",
 }
 SINCE_20 = {
     delinearize("%c5", "2"): "2 1",
+    delinearize("%minus", "%c3"): "-3 2",
     "%r = affine.linearize_index [%c1, %c5, %c2] by (%c3, 4) : index" + PRINT: "34",
 }
 TABLE = {
@@ -103,6 +103,7 @@ TABLE = {
     f"%v = affine.vector_load %m[1, 3] : {M}, vector<2xi32>\nvector.print %v : vector<2xi32>": "unsupported: past the end",
     delinearize("%c5", "%c2, %c0"): "undefined: must be positive",
     delinearize("%c5", "%c2, %c2"): "unsupported: outer bound is 2",
+    delinearize("%minus", "%c2, %c3"): "unsupported: outer bound is 2",
     f"""%tag = memref.alloc() : memref<1xi32>
     affine.dma_start %grid[symbol(%c1) + 1, 0], %m[0, 1], %tag[0], %c2 : {M}, {M}, memref<1xi32>
     affine.dma_wait %tag[0], %c2 : memref<1xi32>"""
@@ -112,6 +113,8 @@ NEWER = {
     **SINCE_20,
     "%r = affine.linearize_index disjoint [%c1, %c5] by (2, 4) : index"
     + PRINT: "undefined: disjoint",
+    "%r = affine.linearize_index [%minus, %c1] by (2, 4) : index"
+    + PRINT: "unsupported: outer bound is 2",
 }
 
 

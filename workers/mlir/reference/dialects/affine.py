@@ -252,7 +252,7 @@ def _delinearize(op: Node) -> Function:
             parts.insert(0, part)
         if prod(basis) >= _LIMIT:
             return as_results([op.poison(f"has the basis {basis}, which overflows")] * count)
-        if outer is not None and index >= outer:
+        if outer is not None and not 0 <= index < outer:
             reason = f"gives {index} where its outer bound is {outer}"
             return as_results([op.poison(reason, Taint.OPEN), *parts])
         return as_results([index, *parts])
@@ -275,7 +275,7 @@ def _linearize(op: Node) -> Function:
             total = total * size + index
         if not -_LIMIT <= total < _LIMIT:
             return op.poison(f"overflows on {[first, *rest]}")
-        if outer is not None and first >= outer:
+        if outer is not None and not 0 <= first < outer:
             reason = f"has index {first} where its outer bound is {outer}"
             return op.poison(reason, Taint.POISON if is_disjoint else Taint.OPEN)
         return total
