@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from itertools import takewhile
 from math import prod
 
 MAX_RANK = 32
@@ -52,6 +53,19 @@ def brief(data: bytes) -> str:
     """Returns the start of an output, for a sentence."""
     words = " ".join(re.sub(_HEADER, "", readable(data[:1000])).split()) or "nothing"
     return words if len(words) <= 60 else f"{words[:59]}…"
+
+
+def briefs_apart(first: bytes, second: bytes) -> tuple[str, str]:
+    """Returns a part of each of two outputs, for a sentence. It shows where they first differ."""
+    if brief(first) != brief(second):
+        return brief(first), brief(second)
+    ours, theirs = (
+        re.sub(_HEADER, r"sizes [\g<sizes>] ", readable(data)).split() for data in (first, second)
+    )
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(ours, theirs, strict=False))
+    at = max(sum(1 for _ in alike) - 3, 0)
+    one, other = ("… " * bool(at) + brief(" ".join(w[at:]).encode()) for w in (ours, theirs))
+    return one, other
 
 
 @lru_cache(maxsize=16)

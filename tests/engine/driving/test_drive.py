@@ -237,6 +237,38 @@ def test_an_input_that_may_trap_in_an_unused_element_is_dropped(bench):
     assert "tosa.intdiv" in found.why_left_out(call)
 
 
+def test_a_difference_late_in_what_is_printed_is_shown_and_explained(bench):
+    def printing(last):
+        return f"""func.func @f() {{
+          %v = arith.constant dense<[{"1000, " * 29}{last}]> : vector<30xi32>
+          vector.print %v : vector<30xi32>
+          return
+        }}"""
+
+    case = becoming(printing(7), printing(8))
+    results = replay(bench(), case)
+    witness = results[1].driving.witness
+    assert (witness.right, witness.wrong) == tuple(
+        f"prints … 1000, 1000, 1000, {last} )" for last in (7, 8)
+    )
+    assert results[0].outputs[0].data != results[1].outputs[0].data
+    found = explain(bench(), case, results, lambda *_: None)
+    assert (found.cause, found.first_diverging_pass) == ("compiler-bug", "transform-interpreter")
+
+
+def test_a_memref_that_lies_past_every_address_is_no_input(bench):
+    program = """func.func @f(%m: memref<8xi32>) -> memref<1xi32, strided<[?], offset: ?>> {
+      %far = arith.constant 9223372036854775807 : index
+      %view = memref.reinterpret_cast %m to offset: [%far], sizes: [4], strides: [%far]
+        : memref<8xi32> to memref<4xi32, strided<[?], offset: ?>>
+      %r = memref.subview %view[3] [1] [1]
+        : memref<4xi32, strided<[?], offset: ?>> to memref<1xi32, strided<[?], offset: ?>>
+      return %r : memref<1xi32, strided<[?], offset: ?>>
+    }"""
+    judgement, _ = judged(bench(), driven(program, "cse"))
+    assert "cannot be read" in judgement.reason
+
+
 def test_a_test_pass_may_replace_a_made_up_op(bench):
     program = """func.func @f(%a: f32) -> vector<2xf32> {
       %r = "test_create_broadcast"(%a) {broadcast_dims = array<i64: 0>} : (f32) -> vector<2xf32>

@@ -32,6 +32,8 @@ _Finding = tuple[Cause, list[Evidence]]
 def of_expectation(lab: CaseLab, results: Sequence[Result]) -> _Finding | None:
     """Blames the reporter's expectation, if every pipeline and the reference agree against it."""
     case = lab.case
+    if case.is_driven:  # it is held to the reference, and to no reporter
+        return None
     outputs = [steady_output(r, case.tolerance) for r in results if not is_untestable(r)]
     runners = [
         p.runner for p, r in zip(case.pipelines, results, strict=True) if not is_untestable(r)

@@ -10,7 +10,7 @@ from itertools import zip_longest
 import numpy as np
 
 from dashboard.domain.evaluation import Evaluation, Outcome
-from dashboard.domain.output import brief
+from dashboard.domain.output import brief, briefs_apart, parse_output
 from workers.mlir.drivers.calls import MAX_SPELLED, Argument, spelled
 from workers.mlir.reference.floats import Inexact, error_of
 from workers.mlir.reference.types import Type
@@ -128,8 +128,8 @@ def difference(right: Effect, got: Effect, leeway: Leeway) -> Difference | None:
     if got.stop:
         return Difference(got.stop[0], next(_summaries(right), "returns"), got.stop[1])
     if right.printed.permits(got.printed.output or b"", leeway.relative) is False:
-        said, now = (_prints(each.printed.output or b"") for each in (right, got))
-        return Difference(Harm.VALUE, said, now)
+        said, now = briefs_apart(right.printed.output or b"", got.printed.output or b"")
+        return Difference(Harm.VALUE, f"prints {said}", f"prints {now}")
     for at, pair in enumerate(zip(right.results, got.results, strict=True)):
         where = f" as result {at + 1}" * (len(right.results) > 1)
         if found := _in_elements(*pair, leeway, "returns", where):
@@ -143,8 +143,11 @@ def difference(right: Effect, got: Effect, leeway: Leeway) -> Difference | None:
 
 
 def in_words(right: Effect, got: Effect, leeway: Leeway) -> str:
-    """Says what a call did, so that two texts are equal wherever both are allowed."""
-    return str(_masked(right, got) if difference(right, got, leeway) else right)
+    """Says what a call did. The text is the source's exactly where that is allowed."""
+    if (found := difference(right, got, leeway)) is None:
+        return str(right)
+    text = str(_masked(right, got))
+    return f"{text} ({found.wrong})" if text == str(right) else text
 
 
 def _summaries(effect: Effect) -> Iterator[str]:
@@ -214,7 +217,9 @@ def _calls(calls: Sequence[Called], is_cut: bool = False) -> str:
 
 
 def _prints(printed: bytes) -> str:
-    return f"prints {brief(printed)}"
+    text = brief(printed)
+    is_cut = text.endswith("…")
+    return f"prints {text}" + (f" #{_digest([repr(parse_output(printed))])}" if is_cut else "")
 
 
 def _digest(texts: Sequence[str]) -> str:

@@ -13,7 +13,7 @@ from workers.mlir.drivers.functions import Signature
 from workers.mlir.drivers.slots import MAX_ELEMENTS, Slot, addresses_of
 from workers.mlir.ir import Op
 from workers.mlir.reference.evaluate import run
-from workers.mlir.reference.machine import Machine
+from workers.mlir.reference.machine import OUR_FAULTS, Machine
 from workers.mlir.reference.memory import Buffer, MemRef, contents
 from workers.mlir.reference.node import Node
 from workers.mlir.reference.stops import TooLongError, UndefinedError, UnsupportedError
@@ -121,7 +121,10 @@ class Caller(Machine):
 
     def _seen(self, slot: Slot, value: Value) -> Elements:
         is_whole = not slot.is_buffer and not slot.type.is_array
-        values: Array = np.array(value, object) if is_whole else np.asarray(contents(value))
+        try:
+            values: Array = np.array(value, object) if is_whole else np.asarray(contents(value))
+        except OUR_FAULTS as error:  # as the machine has it for an op
+            raise UnsupportedError(f"gives a {slot.type} that cannot be read") from error
         self.spend(values.size)
         if slot.is_complex:
             parts = [(z.real, z.imag) if isinstance(z, Complex) else (z, z) for z in values.flat]

@@ -24,7 +24,7 @@ MAX_STEPS = 3_000_000
 MAX_SECONDS = 8  # of CPU time, should some op's steps be dearer than they are counted
 MAX_CALL_DEPTH = 100
 _LOOK_UP_EVERY = 20_000  # steps
-_OUR_FAULTS = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
+OUR_FAULTS = (ArithmeticError, AttributeError, LookupError, StopIteration, TypeError, ValueError)
 
 _Frame = dict[str, Value]
 _Step = Callable[[_Frame], None]
@@ -140,7 +140,7 @@ class Region:
                 which, arguments = leave(*passed)
             except StopError as stop:
                 raise _placed(stop, node, frame) from None
-            except _OUR_FAULTS as error:
+            except OUR_FAULTS as error:
                 ours = UnsupportedError(f"is in a form that the reference cannot run ({error!r})")
                 raise _placed(ours, node, frame) from error
             block = self._ready[block.successors[which]]
@@ -169,7 +169,7 @@ class _Block:
 def _step(node: Node) -> _Step:
     try:
         function = node.function
-    except (StopError, *_OUR_FAULTS):  # it counts only once the op is reached
+    except (StopError, *OUR_FAULTS):  # it counts only once the op is reached
         return lambda _: node.function()
     if node.machine.observer:
         function = _observed(node.op, function, node.machine.observer)
