@@ -69,5 +69,7 @@ def _do(pipe: Connection, work: Callable[..., Any], parts: Any, args: Any, kwarg
         pass
     except (InputError, PlatformError, OSError) as error:
         pipe.send((error, None))
-    except Exception:
-        pipe.send((RuntimeError(traceback.format_exc()), None))
+    except Exception as error:  # which may not pickle
+        ours = RuntimeError(repr(error))
+        ours.add_note(traceback.format_exc())
+        pipe.send((ours, None))
