@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from django.urls import reverse
 
 from dashboard import appearance
-from dashboard.charts.figure import Chart, Square, hover, matrix
+from dashboard.charts.figure import PHONE_WIDTH, Chart, Square, hover, matrix
+from dashboard.domain import titles
 from dashboard.domain.trial import Outcome
 from dashboard.models import TriedCase, Verdict
+
+_NAME_WIDTH = 80  # characters
 
 
 def verdict_url(tried: TriedCase, verdict: Verdict) -> str:
@@ -26,13 +29,19 @@ def before_and_after(rows: Sequence[TriedCase]) -> Chart:
         if is_after and verdict.is_good and tried.outcome in (Outcome.STILL_WRONG, Outcome.BROKEN):
             look, glyph = appearance.ON_ANOTHER_VALUE, appearance.ON_ANOTHER_VALUE.glyph
         reason = tried.reason if is_after else verdict.reason
-        said = hover(f"{when}: {look.name}", tried.revision.case.title, reason)
+        said = hover(f"{when}: {look.name}", titles.plain(tried.revision.case.title), reason)
         return Square(look.colour, glyph, said, verdict_url(tried, verdict))
 
     return matrix(
         "Each case's verdict before and after the change. The table below has the same.",
-        [f"{row.revision.case_id}  {row.revision.case.title}" for row in rows],
+        _row_names(rows, _NAME_WIDTH),
         ["Before", "After"],
         [[square(row, row.before, "Before"), square(row, row.after, "After")] for row in rows],
-        name_width=28,
+        name_width=2 * _NAME_WIDTH,
+        rows_on_a_phone=_row_names(rows, PHONE_WIDTH),
     )
+
+
+def _row_names(rows: Sequence[TriedCase], width: int) -> list[str]:
+    short = titles.short_forms([row.revision.case.title for row in rows], width - 6)
+    return [f"{row.revision.case_id}  {title}" for row, title in zip(rows, short, strict=True)]
