@@ -60,5 +60,6 @@ document.addEventListener("click", async (event) => {
   }
 
   unfold(location.hash);
+  addEventListener("hashchange", () => unfold(location.hash));
   document.addEventListener("click", ({ target }) => unfold(target.closest("a[href^='#']")?.hash));
 })();

@@ -103,6 +103,7 @@ def count_try(name: str) -> bool:
 
     Counting first means that many at once gain nothing.
     """
+    name = name[:150]  # the form takes any length, and the column does not
     recent = SignInTry.objects.filter(name=name, created__gt=timezone.now() - TRIES_LAST)
     this = SignInTry.objects.create(name=name)
     if is_over := recent.count() > MAX_TRIES:

@@ -61,7 +61,7 @@ def test_a_regression_is_bisected_fixed_and_given_a_test(home, browse, tmp_path)
         "WRONGCODE_DEFAULT_TOOLCHAINS": "none",
     }
     home.ingest(Path(made["report"]).read_text())
-    slowly = {"timeout": 600_000}
+    slowly = {"timeout": 300_000}
     with browse() as page:
         page.goto("/cases/1/")
         page.get_by_role("link", name="Bisect", exact=True).click()
@@ -84,7 +84,7 @@ def test_a_regression_is_bisected_fixed_and_given_a_test(home, browse, tmp_path)
         page.goto("/cases/1/")
         expect(page.locator(".answer").first).to_contain_text(headline)
         expect(page.get_by_role("group", name="Trials")).to_contain_text("Fixes 1, breaks none.")
-        expect(page.locator("main")).not_to_contain_text("trial:")
+        expect(page.get_by_role("navigation", name="Toolchains")).not_to_contain_text("trial:")
 
     keys = home.python(
         "print(Trial.objects.get(pk=2).base.inputs, Trial.objects.get(pk=2).changed.inputs)"

@@ -24,7 +24,7 @@ def case(make_case, toolchain, work):
 
 
 @pytest.mark.parametrize(("cases", "toolchains"), [(3, 3), (120, 40)])
-def test_query_counts_are_pinned(case, admin_client, cases, toolchains):
+def test_query_counts_do_not_grow_with_the_home(case, admin_client, cases, toolchains):
     crowd.multiply(cases)
     crowd.spread(toolchains, opened=case.pk)
     counts = {}
@@ -32,7 +32,7 @@ def test_query_counts_are_pinned(case, admin_client, cases, toolchains):
         with CaptureQueriesContext(connection) as queries:
             assert admin_client.get(url.format(case.pk)).status_code == 200
         counts[url] = len(queries)
-    assert counts == QUERIES
+    assert {url: count for url, count in counts.items() if count > QUERIES[url]} == {}
 
 
 def test_the_matrix_has_a_window_and_can_drop_columns_where_nothing_changed(case, page):

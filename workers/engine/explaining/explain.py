@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dashboard.domain.case import CaseData, Claim
+from dashboard.domain.difference import differing_positions
 from dashboard.domain.errors import InputError
 from dashboard.domain.evaluation import Outcome
 from dashboard.domain.explanation import Cause, Evidence, Explanation, State, Step
@@ -99,6 +100,7 @@ def _explain(
         cause, reasons = Cause.COMPILER_BUG, [crash]
     elif sound.breach:
         cause, reasons = _undefined(sound.breach, repaired)
+        found = _without_a_bystander(suspect, found)
     elif meaning.outcome is Outcome.DEFINED:
         cause, reasons = causes.by_reference(choice, found, meaning)
     else:
@@ -116,6 +118,17 @@ def _undefined(breach: str, repaired: repairing.Repaired | None) -> tuple[Cause,
         return Cause.UNKNOWN, [*evidence, Evidence("repair", text)]
     text = f"Once that is repaired ({_listed(repaired)}), no compiler bug shows."
     return Cause.PROGRAM_UB, [*evidence, Evidence("repair", text)]
+
+
+def _without_a_bystander(suspect: Suspect, found: Explanation) -> Explanation:
+    """Names no pass if the undefined program goes wrong without it: its good prefix was luck."""
+    if found.needed_passes or suspect.other is None:
+        return found
+    if found.position not in differing_positions(suspect.pipeline, [suspect.other]):
+        return found
+    text = f"No pass is named: it goes wrong without {found.first_diverging_pass} too."
+    evidence = (Evidence("no-pass", text),)
+    return replace(found, evidence=evidence, position=None, first_diverging_pass="", ops=())
 
 
 def _listed(repaired: repairing.Repaired) -> str:
