@@ -6,6 +6,7 @@ from tests.support import eventually
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_bisect_finds_the_commit_though_the_worker_is_killed_in_mid_build(home, llvm, browse):
     history = llvm(home, length=14, bug_at=8)
     home.ingest(history.report)

@@ -56,6 +56,7 @@ def test_a_quiet_night_then_one_regression_bisected_and_told_once(home, llvm, se
     assert f"/cases/{case}/|Regressed: case {case}, &lt;!channel&gt; eights>" in delivered
 
 
+@pytest.mark.thorough
 def test_the_real_beat_starts_one_catch_up(home, bench):
     bench()
     home.ingest(example(1).read_text())

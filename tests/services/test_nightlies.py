@@ -100,6 +100,7 @@ def test_a_change_from_another_machine_or_other_rules_is_run_again(make_case, ni
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_a_flaky_case_that_happens_to_pass_is_not_fixed(llvm, make_case, work):
     history = llvm(bug_at=0, percent=25)
     case = make_case(history.report)

@@ -52,6 +52,7 @@ def record():
 
 
 @pytest.mark.once
+@pytest.mark.thorough
 def test_a_pull_request_is_tried_again_once_it_has_moved(history, case, tried, work, github, page):
     github.answers["/repos/llvm/llvm-project/pulls/7"] = (200, {"title": "Fix <b>eights"}, {})
     first = push(history, "refs/pull/7/head", NO_FIX, onto=history.commits[3])

@@ -65,7 +65,7 @@ def test_the_doctor_names_what_is_wrong_and_how_to_fix_it(home):
     assert "DATABASE_URL" in found["database"]["fix"]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def test_once_installed_it_works_outside_the_checkout(home, tmp_path, source):
     """Its dependencies are borrowed from this environment, and `pip check` holds it to them."""
 
@@ -103,6 +103,7 @@ def test_once_installed_it_works_outside_the_checkout(home, tmp_path, source):
         assert all(browser.get(path).is_success for path in re.findall(r'"(/static/[^"]+)"', page))
 
 
+@pytest.mark.thorough
 def test_a_backup_moves_a_home_from_sqlite_to_postgresql_whole(home, bench, tmp_path):
     bench()
     home.ingest(example(2).read_text().replace("Example:", "Üñï"))

@@ -71,6 +71,7 @@ def assert_imports_again(text, verdict):
             "explain",
             ["Correct:", "Wrong:"],
             id="the claim is the wrong way round",
+            marks=pytest.mark.thorough,
         ),
     ],
 )
@@ -151,6 +152,7 @@ def test_a_read_that_only_a_filled_heap_shows_fails_a_test(judged, export, bench
         assert case.expected or case.sides[0].checks
 
 
+@pytest.mark.thorough
 def test_a_stored_reduction_that_shows_no_bug_is_not_exported(judged, export, page):
     verdict = judged(LOOSE, AFFECTED, then="reduce")
     reduction = Reduction.objects.get()
@@ -167,6 +169,7 @@ def test_a_stored_reduction_that_shows_no_bug_is_not_exported(judged, export, pa
     assert "the reduced form" not in panel
 
 
+@pytest.mark.thorough
 def test_a_reduced_export_keeps_the_evidence_of_undefined_behaviour(judged, export):
     text = example(5).read_text().replace("  return", "  vector.print %sign : i32\n  return")
     verdict = judged(text, FIXED, then="reduce")

@@ -17,7 +17,6 @@ EXPLAINED = {
 ALWAYS = (
     "llvm-bugs-119683",
     "llvm-bugs-140543",
-    "tosa-rounded",
     "scalrep",
     "bug-beside",
     "mistaken",
@@ -108,6 +107,7 @@ vector.print %safe : i32
     assert (found.cause, found.first_diverging_pass) == ("compiler-bug", "canonicalize")
 
 
+@pytest.mark.thorough
 def test_rounding_that_comes_first_does_not_excuse_a_real_bug(bench):
     total = """func.func @total(%v: vector<4xf32>) -> f32 {
   %sum = vector.reduction <add>, %v : vector<4xf32> into f32
