@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 
 from django import template
@@ -34,17 +35,15 @@ _TIMES = {"day": "j M Y", "minute": "j M Y, H:i", "second": "j M Y, H:i:s"}
 @register.simple_tag
 def verdict(judged: appearance.Judged, words: bool = False) -> SafeString:
     look, name = appearance.look_of(judged), appearance.name_of(judged)
+    return _badge(look.colour, look.ink, name, appearance.glyph_of(judged), words)
+
+
+@cache  # a list has hundreds, of a dozen kinds
+def _badge(colour: str, ink: str, name: str, glyph: str, words: bool) -> SafeString:
     return format_html(
         '<span class="verdict" style="background:{};color:{}" title="{}">'
         '<span aria-hidden="true">{}</span><span class="{}"> {}</span></span>',
-        *(
-            look.colour,
-            look.ink,
-            name,
-            appearance.glyph_of(judged),
-            "" if words else "unseen",
-            name,
-        ),
+        *(colour, ink, name, glyph, "" if words else "unseen", name),
     )
 
 
