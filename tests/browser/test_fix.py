@@ -83,7 +83,7 @@ def test_a_regression_is_bisected_fixed_and_given_a_test(home, browse, tmp_path)
 
         page.goto("/cases/1/")
         expect(page.locator(".answer").first).to_contain_text(headline)
-        expect(page.get_by_role("group", name="Trials")).to_contain_text("Fixes 1, breaks none.")
+        expect(page.locator("[aria-label=Trials]")).to_contain_text("Fixes 1, breaks none.")
         expect(page.get_by_role("navigation", name="Toolchains")).not_to_contain_text("trial:")
 
     keys = home.python(
