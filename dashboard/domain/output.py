@@ -57,8 +57,9 @@ def brief(data: bytes) -> str:
 
 def briefs_apart(first: bytes, second: bytes) -> tuple[str, str]:
     """Returns a part of each of two outputs, for a sentence. It shows where they first differ."""
-    if brief(first) != brief(second):
-        return brief(first), brief(second)
+    one, other = brief(first), brief(second)
+    if one != other:
+        return one, other
     ours, theirs = (
         re.sub(_HEADER, r"sizes [\g<sizes>] ", readable(data)).split() for data in (first, second)
     )

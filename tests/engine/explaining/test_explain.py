@@ -82,10 +82,9 @@ def test_shared_reports_get_their_measured_explanations(bench, path):
         assert "comes from tosa.arithmetic_right_shift" in said(found)
     if "rewrite" in answers:
         assert found.rewrite == answers["rewrite"]
-    if "149962" in path.name and not found.rewrite:
-        return  # it often looks right by chance, and then no rewrite is named
+    is_excused = "149962" in path.name and not found.rewrite  # its output varies
     for name, rewrite in REWRITES.items():
-        assert found.rewrite == rewrite or not path.name.startswith(name)
+        assert found.rewrite == rewrite or is_excused or not path.name.startswith(name)
     if "needed_passes" in answers:
         assert list(found.needed_passes) == answers["needed_passes"]
 
