@@ -1,7 +1,7 @@
 FROM debian:12-slim
 
 RUN apt-get update && apt-get install --yes --no-install-recommends \
-      python3-venv ca-certificates bubblewrap llvm-14-tools valgrind git ninja-build g++ ccache lld \
+      python3-venv ca-certificates bubblewrap llvm-14-tools valgrind git ninja-build clang ccache lld \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /src

@@ -2,6 +2,7 @@ import re
 import shutil
 from contextlib import nullcontext
 from functools import cache
+from pathlib import Path
 
 import hypothesis
 import pytest
@@ -18,6 +19,7 @@ from tests.history import write_history
 from tests.homes import Home
 from tests.local_server import LocalServer
 from tests.postgresql import PostgreSQL
+from tests.small_mlir import write_small_mlir
 from tests.support import missing, tool
 from workers.engine.bench import ToolchainBench
 from workers.jobs import context, worker
@@ -153,12 +155,27 @@ def llvm(tmp_path, settings):
     for name in ("cmake", "ninja", "c++", "/usr/lib/llvm-22/bin/mlir-opt"):
         tool(name)
 
-    def write(home=None, **shape):
-        history = write_history(tmp_path, **shape)
+    def write(home=None, writer=write_history, **shape):
+        history = writer(tmp_path, **shape)
         settings.LLVM_REPO, settings.TOOLCHAINS = str(history.repo), tmp_path / "store"
         if home:
             home.environment["WRONGCODE_LLVM_REPO"] = settings.LLVM_REPO
             home.environment["WRONGCODE_TOOLCHAINS"] = str(settings.TOOLCHAINS)
+        return history
+
+    return write
+
+
+@pytest.fixture
+def small_mlir(llvm, bench, settings):
+    """Writes a history that can have slim builds, in a store that has a release for them."""
+    release = Path(bench().toolchain.tools.opt).parents[1]
+
+    def write(home=None, **shape):
+        history = llvm(home, write_small_mlir, **shape)
+        settings.DEFAULT_TOOLCHAINS = ["debian:22"]
+        settings.TOOLCHAINS.mkdir()
+        (settings.TOOLCHAINS / release.name).symlink_to(release)
         return history
 
     return write

@@ -94,28 +94,10 @@ class History:
         return self.commits[-1]
 
 
-def write_history(
-    folder, length=24, bug_at=13, fixed_at=None, bug_in="mlir", broken=(), percent=100
-):
-    repo, pause = folder / "llvm-project", folder / "pause"
-    stream, before, serials = [], {}, {"mlir/serial.cpp": "", "llvm/serial.cpp": ""}
-    for number in range(length):
-        path = PATHS[number % len(PATHS)]
-        serials[path] = f"int {path[:4]}Serial = {number};\n"
-        slips = bug_at <= number < (fixed_at or length)
-        files = serials | {
-            "llvm/CMakeLists.txt": TOP,
-            "llvm/jit.cpp": f"int jitSlips = {int(slips and bug_in == 'llvm')};\n",
-            "mlir/CMakeLists.txt": MLIR
-            % {
-                "runner": "mlir-cpu-runner" if number < length // 3 else "mlir-runner",
-                "pause": pause,
-            },
-            "mlir/opt.cpp": OPT % {"percent": percent},
-            "mlir/runner.cpp": RUNNER,
-            "mlir/pass.cpp": "#error broken\n" * (number in broken)
-            + f"int passSlips = {int(slips and bug_in == 'mlir')};\n",
-        }
+def import_commits(history, trees):
+    """Makes the repository, with a commit for each of these dictionaries of files."""
+    stream, before = [], {}
+    for number, files in enumerate(trees):
         subject = f"Change {number} <b>(#{9000 + number})"
         stream.append(
             f"commit refs/heads/main\ncommitter Generated <g@example.org> {1700000000 + number} +0000\ndata {len(subject)}\n{subject}\n"
@@ -126,12 +108,36 @@ def write_history(
             if before.get(name) != text
         ]
         before = files
-    subprocess.run(["git", "init", "-q", "-b", "main", repo], check=True)
-    subprocess.run(
-        ["git", "-C", repo, "fast-import", "--quiet"], input="".join(stream), text=True, check=True
-    )
-    history = History(repo, [], "", pause)
+    subprocess.run(["git", "init", "-q", "-b", "main", history.repo], check=True)
+    importing = ["git", "-C", history.repo, "fast-import", "--quiet"]
+    subprocess.run(importing, input="".join(stream), text=True, check=True)
     history.commits = history.git("rev-list", "--reverse", "main").split()
+
+
+def write_history(
+    folder, length=24, bug_at=13, fixed_at=None, bug_in="mlir", broken=(), percent=100
+):
+    history = History(folder / "llvm-project", [], "", folder / "pause")
+    trees, serials = [], {"mlir/serial.cpp": "", "llvm/serial.cpp": ""}
+    for number in range(length):
+        path = PATHS[number % len(PATHS)]
+        serials[path] = f"int {path[:4]}Serial = {number};\n"
+        slips = bug_at <= number < (fixed_at or length)
+        files = serials | {
+            "llvm/CMakeLists.txt": TOP,
+            "llvm/jit.cpp": f"int jitSlips = {int(slips and bug_in == 'llvm')};\n",
+            "mlir/CMakeLists.txt": MLIR
+            % {
+                "runner": "mlir-cpu-runner" if number < length // 3 else "mlir-runner",
+                "pause": history.pause,
+            },
+            "mlir/opt.cpp": OPT % {"percent": percent},
+            "mlir/runner.cpp": RUNNER,
+            "mlir/pass.cpp": "#error broken\n" * (number in broken)
+            + f"int passSlips = {int(slips and bug_in == 'mlir')};\n",
+        }
+        trees.append(files)
+    import_commits(history, trees)
     history.report = (
         f"# Eights double\n\ngit version: {history.commits[(fixed_at or length) - 1][:11]}\n\n```\n{PROGRAM}```\n\n"
         f"```\n$ mlir-opt a.mlir {LOWER} | {RUN}\n40\n$ mlir-opt a.mlir --double-eights {LOWER} | {RUN}\n80\n```\n"

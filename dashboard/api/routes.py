@@ -151,10 +151,17 @@ def set_state(request: HttpRequest, number: int, body: schemas.TriageRequest) ->
 def start_bisection(request: HttpRequest, number: int, body: schemas.BisectionRequest) -> Any:
     """Starts a bisection, or gives the one that is already running with these ends."""
     case = get_object_or_404(Case, pk=number)
-    return Status(
-        202,
-        answers.bisection(bisections.start(case, body.find, body.old, body.new, user_of(request))),
+    started = bisections.start(
+        case, body.find, body.old, body.new, user_of(request), full=body.full
     )
+    return Status(202, answers.bisection(started))
+
+
+@api.post("/bisections/{int:number}/confirm", auth=WRITE, response={202: schemas.Bisection})
+def confirm_bisection(request: HttpRequest, number: int) -> Any:
+    """Starts a bisection with full builds, over just the commits that slim builds found."""
+    found = get_object_or_404(Bisection, pk=number)
+    return Status(202, answers.bisection(bisections.confirm(found, user_of(request))))
 
 
 @api.get("/bisections/{int:number}", auth=READ, response=schemas.Bisection)

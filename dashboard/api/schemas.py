@@ -5,6 +5,7 @@ from ninja.pagination import LimitOffsetPagination
 from pydantic import ValidationInfo, field_validator
 
 from dashboard.domain import storable
+from dashboard.domain.slim import Method
 
 
 class Pages(LimitOffsetPagination):
@@ -57,6 +58,7 @@ class BisectionRequest(Body):
     find: Literal["cause", "fix"] = "cause"
     old: str = Field("", description="A hash, tag or branch. Default: from what is known.")
     new: str = ""
+    full: bool = Field(False, description="Use full builds, even where slim ones would do.")
 
 
 class Output(Schema):
@@ -185,6 +187,10 @@ class Bisection(Schema):
     commits: list[str]
     confidence: float | None
     builds: int
+    method: Method | None = Field(description="The kind of build. Null until it is chosen.")
+    why_full: str | None = Field(description="Why slim builds would not do.")
+    likely: list[str] = Field(description="The commits that slim builds try first.")
+    confirms: int | None = Field(description="The slim bisection whose answer this one checks.")
     caveats: list[str]
     error: str | None
 

@@ -13,6 +13,7 @@ from dashboard.api.auth import READ, WRITE, user_of
 from dashboard.api.schemas import Pages
 from dashboard.domain import storable
 from dashboard.domain.errors import InputError
+from dashboard.domain.slim import Method
 from dashboard.domain.trial import Form, Outcome, ProposedChange
 from dashboard.services import trials
 
@@ -25,6 +26,7 @@ class TrialRequest(Schema):
     patch: str = Field("", description="Instead of a change: a diff, a mail or a series.")
     cases: list[int] = Field([], max_length=1000, description="Default: all watched ones.")
     base: str = Field("", max_length=500, description="A spec. Default: where the change is made.")
+    full: bool = Field(False, description="Use full builds, even where slim ones would do.")
 
 
 class TriedCase(Schema):
@@ -47,6 +49,7 @@ class Trial(Schema):
     trial: int
     state: _State
     answer: str = Field(description="The sentence, once it is done.")
+    method: Method | None = Field(description="The kind of build. Null until it is chosen.")
     change: str
     head: str = Field(description="The hash that a pull request or a commit had.")
     title: str
@@ -78,7 +81,9 @@ def start_trial(request: HttpRequest, body: TrialRequest) -> Any:
     if not body.change and not body.patch:
         raise InputError("Give a change or a patch.")
     change = trials.parse(body.change) if body.change else ProposedChange(Form.PATCH, "sent")
-    trial = trials.start(change, body.patch.encode(), body.cases, body.base, user_of(request))
+    trial = trials.start(
+        change, body.patch.encode(), body.cases, body.base, user_of(request), full=body.full
+    )
     return Status(202, trials.answer(trial))
 
 

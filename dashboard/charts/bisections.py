@@ -15,7 +15,7 @@ from dashboard.models import Probe
 class Step:
     """One build, with all that its probes found."""
 
-    probes: Sequence[Probe]
+    probes: Sequence[Probe]  # one that is not stored, for a build that is under way
     evidence: Evidence
     mark: Mark | None
 
@@ -29,6 +29,8 @@ class Step:
 
     @property
     def runs(self) -> str:
+        if self.evidence.guessed is Mark.GOOD and not self.evidence.runs:
+            return "It looked good in a first try"
         return f"{self.evidence.bad} of {self.evidence.runs} runs bad" if self.evidence.runs else ""
 
 

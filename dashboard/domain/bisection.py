@@ -5,12 +5,16 @@ Index 0 is the good end and the last index the bad end, so a search for a fix is
 
 One bad run proves a build bad. No number of good runs proves one good, so that takes as many as the
 bug's measured rate calls for.
+
+A search that is told how likely each build is to be the first bad one halves that likelihood, and
+starts with the likeliest in place of the bad end. That changes only the order of its probes.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
 from math import ceil, exp, floor, lgamma, log2
 
 ROUND = 5  # runs come in rounds, so that each probe has the same share of heap fills
@@ -22,6 +26,8 @@ MAX_RUNS = 2000
 RISK = 0.01  # of the whole answer being wrong
 FIRST_STRIDE, STRIDE_GROWTH = 128, 4
 ENDS_TRIED = 6
+GUESSES = 3  # that may look good, before the bad end is asked whether the bug shows at all
+_DOUBT = 0.1  # the share of the likelihood that is spread evenly, in case the weights mislead
 
 
 class Mark(StrEnum):
@@ -31,6 +37,7 @@ class Mark(StrEnum):
 
 
 class Purpose(StrEnum):
+    GUESS = "guess"  # before it is known what the bug looks like here
     MEASURE = "measure"
     SEARCH = "search"
     CONFIRM = "confirm"
@@ -46,8 +53,11 @@ class Evidence:
     confirming_runs: int = 0  # of those above
     confirming_bad: int = 0
     mark: Mark | None = None  # a person's word, which overrides the runs
+    guessed: Mark | None = None  # by runs that steer the search, and count for nothing
 
     def plus(self, purpose: Purpose, runs: int, bad: int, skipped: bool = False) -> "Evidence":
+        if purpose is Purpose.GUESS and not bad:
+            return replace(self, guessed=Mark.SKIP if skipped else Mark.GOOD)
         confirming = purpose is Purpose.CONFIRM
         return Evidence(
             self.runs + runs,
@@ -56,6 +66,7 @@ class Evidence:
             self.confirming_runs + runs * confirming,
             self.confirming_bad + bad * confirming,
             self.mark,
+            self.guessed,
         )
 
 
@@ -67,6 +78,7 @@ class Search:
     has_good_end: bool = True  # if not, index 0 is only the start of history
     # Where releases suggest that it is good and bad. They steer the search and prove nothing.
     likely: tuple[int | None, int | None] = (None, None)
+    weights: Sequence[float] = ()  # if known, how likely each index is to be the first bad one
 
 
 @dataclass(frozen=True)
@@ -122,6 +134,8 @@ def next_step(search: Search) -> Probe | Outcome:
     unfinished = [index for index, mark in marks.items() if mark is None and good < index < bad]
     skipped = sorted(i for i, mark in marks.items() if mark is Mark.SKIP and good < i < bad)
     index = unfinished[0] if unfinished else _choose(search, good, bad, skipped)
+    if index is None and search.weights and search.has_good_end and 0 not in marks:
+        index = 0  # last, so that it does not come between two neighbours' builds
     if index is not None:
         return probe(index, needed - search.evidence.get(index, Evidence()).runs, Purpose.SEARCH)
 
@@ -134,6 +148,21 @@ def next_step(search: Search) -> Probe | Outcome:
     goods = (search.evidence[i] for i, mark in marks.items() if mark is Mark.GOOD and i < bad)
     risk = sum(miss_chance(measured, evidence.runs) for evidence in goods if not evidence.mark)
     return Found(good, bad, max(1 - risk, 0))
+
+
+def builds_ahead(search: Search, most: int) -> list[int]:
+    """Lists the next build, and then those that may follow it, the soonest first."""
+    found: list[int] = []
+    futures = [search]
+    while futures and len(found) < most:
+        future = futures.pop(0)
+        step = next_step(future)
+        if isinstance(step, Probe) and step.index not in future.evidence:
+            found += [] if step.index in found else [step.index]
+            for bad in (MAX_RUNS, 0):
+                assumed = Evidence().plus(step.purpose, MAX_RUNS, bad)
+                futures.append(replace(future, evidence={**future.evidence, step.index: assumed}))
+    return found
 
 
 def marks_of(search: Search) -> dict[int, Mark | None]:
@@ -179,8 +208,20 @@ def steps_for(candidates: int) -> int:
     return ceil(log2(max(candidates, 1)))
 
 
+def steps_left(search: Search, step: Probe) -> int:
+    """Estimates the builds that are still to be probed, with this step's."""
+    weights = search.weights[step.good + 1 : step.bad + 1]
+    if len(weights) < 2:
+        return steps_for(step.bad - step.good)
+    total = sum(weights)
+    halvings = -sum(weight / total * log2(weight / total) for weight in weights)
+    return max(ceil(halvings), 2 if step.purpose is Purpose.GUESS else 1)
+
+
 def _measure(search: Search) -> Evidence | Probe | Outcome:
     """Returns how often the bug shows at the bad end, or as near to it as can be tested."""
+    if search.weights and (guessed := _measure_at_a_guess(search)):
+        return guessed
     for index in [i for n in range(ENDS_TRIED) if (i := search.size - 2**n) >= 0]:
         evidence = search.evidence.get(index, Evidence())
         if evidence.mark is Mark.GOOD:
@@ -196,14 +237,48 @@ def _measure(search: Search) -> Evidence | Probe | Outcome:
     return NotReproduced(0)
 
 
+def _measure_at_a_guess(search: Search) -> Evidence | Probe | None:
+    """Measures where the bug has shown, or else looks for it in a likely build."""
+    known = search.evidence
+    if showing := [i for i, one in known.items() if one.bad and one.mark in (None, Mark.BAD)]:
+        measured = known[index := max(showing)]
+        if measured.bad >= ENOUGH_BAD_RUNS or measured.runs >= MAX_RUNS:
+            return measured
+        return (
+            None if measured.skipped else Probe(index, MEASURING_RUNS, Purpose.MEASURE, -1, index)
+        )
+    last, end = max(known, default=-1), search.size - 1
+    if len(known) >= GUESSES or any(one.guessed is not Mark.GOOD for one in known.values()):
+        return None
+    index = _likely_middle(search, last, end)
+    return Probe(index, MEASURING_RUNS, Purpose.GUESS, last, end) if index < end else None
+
+
+def _likely_middle(search: Search, good: int, bad: int) -> int:
+    """Returns the first index after `good` that is at least as likely to be bad as not."""
+    low, high = search.likely
+    weights = [
+        search.weights[index] * (1 if (low or -1) < index <= (high or bad) else _DOUBT)
+        for index in range(good + 1, bad + 1)
+    ]
+    even = sum(weights) * _DOUBT / len(weights)
+    sums = list(accumulate(weight + even for weight in weights))
+    return good + 1 + bisect_left(sums, sums[-1] / 2)
+
+
 def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | None:
     def is_open(index: int) -> bool:
         return good < index < bad and index not in search.evidence
 
-    if search.has_good_end and is_open(0):
+    if search.has_good_end and is_open(0) and not search.weights:
         return 0
     if free := list(filter(is_open, search.built)):
         return min(free, key=lambda index: abs(2 * index - good - bad))
+    if search.weights:
+        start, end = _gap_among_skips([good, *skipped, bad])
+        if end and (start == good or end == bad):  # the weights say nothing between two skips
+            return min(_likely_middle(search, start, end), end - 1)
+        return (start + end) // 2 if end else None
 
     low, high = search.likely
     low = low if low is not None and is_open(low) else None
@@ -219,16 +294,16 @@ def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | No
         # A release's own place is built only if the search ends against it.
         start, end = good if low is None else low, high or bad
         return (start + end) // 2 if end - start > 1 else high or low
-    return _around_skips([good, *skipped, bad])
+    start, end = _gap_among_skips([good, *skipped, bad])
+    return (start + end) // 2 if end else None
 
 
-def _around_skips(known: list[int]) -> int | None:
-    """Picks the next build among skipped ones.
+def _gap_among_skips(known: list[int]) -> tuple[int, int]:
+    """Picks the two probed builds between which to look next. It is (0, 0) if there are none.
 
     Close in from both sides. Inside a broken stretch, look only into the larger gaps.
     """
     gaps = list(pairwise(known))
     outer = [gap for gap in (gaps[0], gaps[-1]) if gap[1] - gap[0] > 1]
     inner = [gap for gap in gaps if gap[1] - gap[0] > max((known[-1] - known[0]) // 6, 1)]
-    start, end = max(outer or inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
-    return (start + end) // 2 if end else None
+    return max(outer or inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))

@@ -19,3 +19,7 @@ class BrokenBuildError(InputError):
     def __init__(self, message: str, log: str) -> None:
         super().__init__(message)
         self.log = log
+
+
+class NoSlimBuildError(BrokenBuildError):
+    """No slim build could be made of a commit, which may well compile."""

@@ -75,8 +75,12 @@ def search_for(rewrite: str) -> str:
     kind, _, op = rewrite.partition(" of ")
     if not op:
         return rewrite
-    # An op's class is its name in camel case, and the search ignores case.
+    folder, name = source_of(op)
+    return f"path:{folder} {name}{'::fold' if kind == 'fold' else ' PatternRewriter'}"
+
+
+def source_of(op: str) -> tuple[str, str]:
+    """Returns the folder of an op's dialect and the op's class, but for their capitals."""
     dialect, _, name = op.partition(".")
     folder = "ControlFlow" if dialect == "cf" else dialect.replace("_", "")
-    use = "::fold" if kind == "fold" else " PatternRewriter"
-    return f"path:{folder} {name.replace('_', '').replace('.', '')}Op{use}"
+    return folder, f"{name.replace('_', '').replace('.', '')}Op"

@@ -22,6 +22,7 @@ _NEXT_MAIL = re.compile(rb"^(?=From \S+ +\w{3} \w{3} [ \d]\d [\d:]{5,8} )", re.M
 _FIRST_FILE = re.compile(rb"^([ \t>]{0,40})(?:diff --git |--- \S.*\n\1\+\+\+ \S)", re.M)
 _HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@")
 _FILE = re.compile(rb'(?:---|\+\+\+) "?([^\t"]+)')
+_OLD_NAME = re.compile(rb"^(?:rename|copy) from (.+)", re.M)
 _AFTER_A_PATCH = re.compile(rb"--- |---?\s*$|--[-=\w]{8}")  # a file, a signature, a MIME boundary
 _SUBJECT = re.compile(rb"^Subject: *(.*(?:\n[ \t].*)*)", re.M)
 _TOP_FOLDERS = ("llvm/", "mlir/", "cmake/", "third-party/", "libc/")
@@ -49,6 +50,11 @@ class Patch:
     def files(self) -> list[str]:
         paths = (name.split("/", int(self.has_prefixes))[-1] for name in self.names)
         return list(dict.fromkeys(paths))
+
+    @property
+    def touched(self) -> set[str]:
+        """Its files, with the old names of those that it renames."""
+        return {*self.files, *map(readable, _OLD_NAME.findall(self.data))}
 
     @property
     def title(self) -> str:

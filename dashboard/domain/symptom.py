@@ -1,9 +1,9 @@
 """What exactly goes wrong at a bisection's bad end. Only the same again counts as bad."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from dashboard.domain.case import CaseData
+from dashboard.domain.case import CaseData, Claim
 from dashboard.domain.comparison import Match, match_stated, same_output
 from dashboard.domain.result import Output, Result, Verdict
 from dashboard.domain.verdict import judge, same
@@ -60,6 +60,41 @@ def symptom_of(case: CaseData, results: Sequence[Result]) -> Symptom | None:
         return Symptom(WRONG_OUTPUT, wrong, knows_right=True)
     steady = [result.outputs[0].data.hex() for result in ran.values() if len(result.outputs) == 1]
     return Symptom(WRONG_OUTPUT, list(ran), steady_outputs=steady)
+
+
+def is_as_known(
+    case: CaseData, results: Sequence[Result], seen: Iterable[Sequence[Result]]
+) -> bool:
+    """Says whether a case goes wrong just as its report says, or as it was `seen` to elsewhere."""
+    quoted = [
+        (side.reported, r) for side, r in zip(case.sides, results, strict=True) if side.reported
+    ]
+    symptom = symptom_of(case, results)
+    if symptom is None:
+        return False
+    sides = (case.sides[at] for at in symptom.sides)
+    is_quoted = any(side.reported and side.claim is not Claim.RIGHT for side in sides)
+    if is_quoted and all(_prints_one_of(case, texts, result) for texts, result in quoted):
+        return True
+    return any(
+        judge(case, other).verdict is judge(case, results).verdict
+        and all(_alike(case, *pair) for pair in zip(results, other, strict=True))
+        for other in seen
+    )
+
+
+def _prints_one_of(case: CaseData, texts: Sequence[str], result: Result) -> bool:
+    matches = (match_stated(t, o.data, case.tolerance) for t in texts for o in result.outputs)
+    return not result.failure and Match.SAME in matches
+
+
+def _alike(case: CaseData, ours: Result, theirs: Result) -> bool:
+    if ours.failure or theirs.failure:
+        failures = [r.failure and (r.failure.verdict, r.runs > 0) for r in (ours, theirs)]
+        return failures[0] == failures[1]
+    if len(ours.outputs) > 1 and len(theirs.outputs) > 1:  # garbage is not the same twice
+        return True
+    return any(same(a, b, case.tolerance) for a in ours.outputs for b in theirs.outputs)
 
 
 def tally(case: CaseData, symptom: Symptom | None, results: Sequence[Result]) -> Tally:

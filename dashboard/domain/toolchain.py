@@ -28,6 +28,7 @@ class Source(StrEnum):
     PATH = "path"
     COMMIT = "commit"
     TRIAL = "trial"
+    SLIM = "slim"
 
 
 _FORMS = {
@@ -36,6 +37,7 @@ _FORMS = {
     Source.COMMIT: (REVISION, "commit:REV"),
     Source.PATH: (r"[^\0\n:,\ud800-\udfff]{1,400}", "path:DIR"),  # the tools split at : and ,
     Source.TRIAL: (r"[1-9]\d{0,8}(?:-base)?", ""),  # nobody adds one, so it is no example
+    Source.SLIM: (r"[\da-f]{40}-[\da-f]{12}", ""),  # the commit, and the recipe's digest
 }
 
 
@@ -75,7 +77,7 @@ class Tools:
     """The files of a toolchain, by absolute path."""
 
     opt: str  # mlir-opt or, in a build that has none, the first of `downstream`
-    runner: str
+    runner: str  # empty in a slim build
     libraries: Mapping[str, str]  # runtime libraries by name
     library_dirs: tuple[str, ...]  # where the loader must look
     mounts: tuple[str, ...]  # all that the sandbox must show
@@ -114,6 +116,7 @@ class Installed:
     passes: Mapping[str, tuple[str, ...]]  # each with the names of its options
     # Where there are downstream opts: which of `passes` each of `tools.opts` has.
     passes_by_opt: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    slim_inputs: tuple[str, ...] = ()  # the files of llvm-project that a slim build was made from
 
     def has_pass(self, opt: str, name: str) -> bool:
         return name in self.passes_by_opt.get(opt, self.passes)
@@ -151,4 +154,5 @@ class Installed:
         )
         passes = {name: tuple(options) for name, options in data["passes"].items()}
         by_opt = {opt: tuple(names) for opt, names in data.get("passes_by_opt", {}).items()}
-        return cls(tools, data["version"], data["fingerprint"], passes, by_opt)
+        inputs = tuple(data.get("slim_inputs", ()))
+        return cls(tools, data["version"], data["fingerprint"], passes, by_opt, inputs)

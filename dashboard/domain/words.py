@@ -1,4 +1,6 @@
-"""How lists and timelines say what JSON names with a keyword."""
+"""How pages and logs say what JSON gives as a keyword or a number."""
+
+from datetime import timedelta
 
 from dashboard.domain.explanation import Cause
 from dashboard.domain.result import Verdict
@@ -14,6 +16,13 @@ _VERDICTS: dict[str, str] = {
     Verdict.UNSTABLE: "is unstable",
     Verdict.UNTESTABLE: "cannot be tested",
 }
+_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def roughly(duration: timedelta) -> str:
+    seconds = duration.total_seconds()
+    unit, size = next(pair for pair in _UNITS if seconds >= 2 * pair[1] or pair[1] == 1)
+    return f"{max(round(seconds / size), 1)} {unit}"
 
 
 def of_verdict(kind: str) -> str:

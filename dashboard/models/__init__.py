@@ -1,5 +1,5 @@
 from dashboard.models import job_kinds
-from dashboard.models.bisections import Bisection, Probe
+from dashboard.models.bisections import Bisection, Candidate, Probe
 from dashboard.models.cases import Case, Report, Revision, Side
 from dashboard.models.commits import Commit
 from dashboard.models.evaluations import Entry, Evaluation
@@ -22,6 +22,7 @@ from dashboard.models.workers import Worker
 __all__ = [
     "Batch",
     "Bisection",
+    "Candidate",
     "Case",
     "Cell",
     "Change",

@@ -4,6 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from dashboard.domain.likelihood import Lead
+from dashboard.domain.slim import METHODS, Method, Recipe
 from dashboard.domain.symptom import Symptom
 from dashboard.models.cases import Revision
 from dashboard.models.commits import Commit
@@ -39,6 +41,7 @@ class Bisection(models.Model):
     find = models.CharField(max_length=5, choices=Find)
     asked_old = models.CharField(max_length=250, blank=True)
     asked_new = models.CharField(max_length=250, blank=True)
+    asked_full = models.BooleanField(default=False)
     # The ends, once resolved. Without an old end, a search for a cause steps back in strides.
     old = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
     new = models.ForeignKey(Commit, models.PROTECT, null=True, related_name="+")
@@ -46,6 +49,17 @@ class Bisection(models.Model):
     # The one whose budget pays for its builds, until a person takes it over.
     nightly = models.ForeignKey("Nightly", models.SET_NULL, null=True, related_name="+")
     symptom_data = models.JSONField(null=True)
+
+    # Empty until it is chosen.
+    method = models.CharField(max_length=4, choices=METHODS, blank=True, default=Method.FULL.value)
+    why_full = models.TextField(blank=True, default="")  # if nobody asked for that
+    recipe_data = models.JSONField(null=True)  # while its method is slim
+    ops = models.JSONField(default=list)  # those that the recipe's passes meet
+    # A digest of the files that its candidates were found by, and whether a build listed those.
+    weighed_for = models.CharField(max_length=16, blank=True, default="")
+    knows_inputs = models.BooleanField(default=False)
+    # The slim one whose answer it checks.
+    confirms = models.ForeignKey("self", models.SET_NULL, null=True, related_name="confirmations")
 
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     error = models.TextField(blank=True)
@@ -65,7 +79,7 @@ class Bisection(models.Model):
     class Meta:
         constraints = (
             models.UniqueConstraint(
-                fields=["revision", "find", "asked_old", "asked_new"],
+                fields=["revision", "find", "asked_old", "asked_new", "asked_full"],
                 condition=models.Q(state="running"),
                 name="one_running_bisection",
             ),
@@ -81,9 +95,34 @@ class Bisection(models.Model):
     def symptom(self) -> Symptom | None:
         return Symptom(**self.symptom_data) if self.symptom_data else None
 
+    @property
+    def recipe(self) -> Recipe | None:
+        return Recipe.from_json(self.recipe_data) if self.recipe_data else None
+
+    @property
+    def is_planned(self) -> bool:
+        return bool(self.new_id and self.method)
+
     @cached_property
     def culprit(self) -> Commit | None:
         return self.commits.all()[0] if self.outcome == self.Outcome.CULPRIT else None
+
+
+class Candidate(models.Model):
+    """A commit that may hold a slim bisection's change, with the file that suggests so."""
+
+    bisection = models.ForeignKey(Bisection, models.CASCADE, related_name="candidates")
+    commit = models.ForeignKey(Commit, models.CASCADE, related_name="+")
+    weight = models.FloatField()
+    path = models.TextField()
+    lead = models.CharField(max_length=10)
+
+    def __str__(self) -> str:
+        return f"Candidate {self.pk}"
+
+    @property
+    def why(self) -> str:
+        return Lead(self.lead).in_words
 
 
 class Probe(models.Model):

@@ -80,6 +80,15 @@ class FindEnds(JobKind, name="find-ends", queue=Queue.BUILD):
     number: int  # the bisection's, which tells two of one case apart
 
 
+class PlanBisection(JobKind, name="plan-bisection", queue=Queue.RUN):
+    number: int
+    major: int | None  # the version of its bad end
+
+
+class FindCandidates(JobKind, name="find-candidates", queue=Queue.BUILD):
+    number: int
+
+
 class Bisect(JobKind, name="bisect", queue=Queue.RUN):
     number: int
 
@@ -92,9 +101,17 @@ class BuildTrial(JobKind, name="build-trial", queue=Queue.BUILD):
     trial: int
 
 
+class PlanTrial(JobKind, name="plan-trial", queue=Queue.RUN):
+    trial: int
+    major: int | None  # the version of its base
+
+
 class RunTrial(JobKind, name="run-trial", queue=Queue.RUN):
     trial: int
     cases: list[int]
+
+
+OF_TRIALS = (BuildTrial, PlanTrial, RunTrial)
 
 
 class Gather(JobKind, name="gather", queue=Queue.BUILD):

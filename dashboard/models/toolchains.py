@@ -5,14 +5,15 @@ from django.db import models
 from django.urls import reverse
 
 from dashboard.domain.downstream import Downstream
+from dashboard.domain.slim import Recipe
 from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models.commits import Commit
 
 
 class ToolchainQuerySet(models.QuerySet["Toolchain"]):
     def listed(self) -> "ToolchainQuerySet":
-        """Keeps the team's own: neither removed, nor a trial's."""
-        ours = self.exclude(spec__startswith=f"{Source.TRIAL}:")
+        """Keeps the team's own: neither removed, nor a trial's, nor slim."""
+        ours = self.exclude(spec__startswith=f"{Source.TRIAL}:").filter(recipe_data__isnull=True)
         return ours.exclude(state=Toolchain.State.REMOVED).defer("manifest", "build_log")
 
     def usable(self) -> "ToolchainQuerySet":
@@ -37,7 +38,7 @@ class Toolchain(models.Model):
         REMOVED = "removed"  # the row stays, for its verdicts
 
     spec = models.CharField(max_length=500, unique=True)
-    # Of a trial's: the spec that it is installed from. Empty for one that the trial itself built.
+    # Of a trial's or a slim one: the spec that it is installed from. Empty if a trial built it.
     stands_for = models.CharField(max_length=500, blank=True, default="")
     state = models.CharField(max_length=12, choices=State, default=State.INSTALLING)
     version = models.CharField(max_length=100, blank=True)
@@ -46,6 +47,7 @@ class Toolchain(models.Model):
     is_shared = models.BooleanField(default=False)  # other machines can fetch it
     manifest = models.JSONField(null=True)
     downstream = models.JSONField(null=True)  # of a `path:`: its own programs and plugins
+    recipe_data = models.JSONField(null=True)  # of a slim build
     error = models.TextField(blank=True)
     pinned = models.BooleanField(default=True)
     inputs = models.CharField(max_length=32, blank=True)  # equal for builds that are shared
@@ -91,6 +93,15 @@ class Toolchain(models.Model):
         return self.spec.startswith(f"{Source.TRIAL}:")
 
     @property
+    def recipe(self) -> Recipe | None:
+        return Recipe.from_json(self.recipe_data) if self.recipe_data else None
+
+    @property
+    def is_the_teams(self) -> bool:
+        """Whether its verdicts enter the team's record."""
+        return not (self.is_of_trial or self.recipe_data)
+
+    @property
     def is_usable(self) -> bool:
         return self.state not in (self.State.FAILED, self.State.BROKEN, self.State.REMOVED)
 
@@ -102,7 +113,7 @@ class Toolchain(models.Model):
     def label(self) -> str:
         """The spec, short enough for a column's heading."""
         if self.is_built:
-            return self.spec[:17]
+            return self.spec[: self.spec.index(":") + 11]
         return self.spec if len(self.spec) <= 24 else f"{self.spec[:5]}…{self.spec[-18:]}"
 
     @property

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from dashboard.domain.slim import METHODS, Method
 from dashboard.domain.trial import Form, Outcome, ProposedChange, sentence
 from dashboard.models.cases import Revision
 from dashboard.models.jobs import Job
@@ -14,7 +15,9 @@ OUTCOMES = [(outcome.value, outcome.value) for outcome in Outcome]
 class TrialQuerySet(models.QuerySet["Trial"]):
     def for_tables(self) -> "TrialQuerySet":
         rows = self.select_related("base", "user")
-        return rows.defer("patch", "log", "base__manifest", "base__build_log").order_by("-pk")
+        return rows.defer(
+            "patch", "log", "inputs_changed", "base__manifest", "base__build_log"
+        ).order_by("-pk")
 
 
 class Trial(models.Model):
@@ -29,6 +32,7 @@ class Trial(models.Model):
     change = models.CharField(max_length=500)
     patch = models.BinaryField(default=b"")  # as git is given it
     asked_base = models.CharField(max_length=500, blank=True)
+    asked_full = models.BooleanField(default=False)
     is_of_watched = models.BooleanField()  # nobody chose its cases
     earlier = models.ForeignKey("self", models.SET_NULL, null=True, related_name="later")
 
@@ -36,9 +40,13 @@ class Trial(models.Model):
     head = models.CharField(max_length=40, blank=True)  # of a pull request, or the commit
     parent = models.CharField(max_length=40, blank=True)  # the commit that it is made on
     files_changed = models.JSONField(default=list)
+    inputs_changed = models.JSONField(default=list)  # all the build inputs among its files
     # Rows of its own, `trial:N-base` and `trial:N`, which the team's pages do not list.
     base = models.OneToOneField(Toolchain, models.PROTECT, null=True, related_name="+")
     changed = models.OneToOneField(Toolchain, models.PROTECT, null=True, related_name="+")
+
+    # Empty until it is chosen. The two rows of a slim one have its recipe.
+    method = models.CharField(max_length=4, choices=METHODS, blank=True, default=Method.FULL.value)
 
     state = models.CharField(max_length=10, choices=State, default=State.RUNNING)
     error = models.TextField(blank=True)

@@ -8,6 +8,7 @@ from dashboard.domain.change import IN_VERDICTS
 from dashboard.domain.driving import Driving, Witness
 from dashboard.domain.output import readable
 from dashboard.models import Bisection, Evaluation, Explanation, Nightly, Verdict
+from dashboard.services import bisections
 
 RESULTS = "results__outputs"  # what `verdict` reads, for prefetching
 
@@ -88,6 +89,10 @@ def bisection(found: Bisection) -> dict[str, Any]:
         "commits": list(found.commits.order_by("position").values_list("hash", flat=True)),
         "confidence": found.confidence,
         "builds": found.builds,
+        "method": found.method or None,
+        "why_full": found.why_full or None,
+        "likely": list(bisections.likeliest(found).values_list("commit__hash", flat=True)),
+        "confirms": found.confirms_id,
         "caveats": found.caveats,
         "error": found.error or None,
     }

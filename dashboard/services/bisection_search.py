@@ -7,7 +7,12 @@ from functools import cached_property
 from django.db.models import QuerySet
 
 from dashboard.domain import bisection as pure
+from dashboard.domain import likelihood
+from dashboard.domain.toolchain import Source
 from dashboard.models import Bisection, Cell, Commit, Probe, Toolchain
+
+_BEFORE_A_BUILD = 0.02  # the weight of a commit that may yet turn out to change no input
+_BAD_FROM_THE_START = 0.05  # how likely that is, against a change among the candidates
 
 
 class Stretch:
@@ -19,12 +24,20 @@ class Stretch:
         self.is_fix = bisection.find == Bisection.Find.FIX
         self.first = bisection.old.place if bisection.old else 0
         self.last = bisection.new.place
-        changing = self.commits(self.first + 1, self.last).exclude(changes_inputs=False)
+        changing = self.candidates(self.first + 1, self.last)
         # Where each run of commits with the same build inputs starts.
         self.starts = [self.first, *(p or 0 for p in changing.values_list("position", flat=True))]
 
     def commits(self, first: int, last: int) -> QuerySet[Commit]:
         return Commit.objects.filter(position__range=(first, last)).order_by("position")
+
+    def candidates(self, first: int, last: int) -> QuerySet[Commit]:
+        """Keeps the commits that change a build input, of the slim build if its inputs are known."""
+        if self.bisection.recipe and self.bisection.knows_inputs:
+            return self.commits(first, last).filter(
+                pk__in=self.bisection.candidates.values("commit")
+            )
+        return self.commits(first, last).exclude(changes_inputs=False)
 
     def index_of(self, commit: Commit | None) -> int | None:
         if (
@@ -47,13 +60,24 @@ class Stretch:
         return self.span(good)[1] + 1 if good >= 0 else self.first, self.span(bad)[0]
 
     def commit_to_probe(self, index: int) -> Commit:
-        built = self.built.get(index)
-        return built.commit if built and built.commit else self.commits(*self.span(index))[0]
+        """Picks one of a build's commits. A slim build is made beside the likelier change."""
+        if (built := self.built.get(index)) and built.commit:
+            return built.commit
+        first, last = self.span(index)
+        is_later = self.bisection.recipe and self._weight_at(last + 1) > self._weight_at(first)
+        return Commit.objects.get(position=last if is_later else first)
 
     @cached_property
     def built(self) -> dict[int, Toolchain]:
         states = (Toolchain.State.READY, Toolchain.State.BROKEN, Toolchain.State.INSTALLING)
-        found = Toolchain.objects.listed().built().filter(state__in=states).select_related("commit")
+        found = Toolchain.objects.listed().built()
+        if recipe := self.bisection.recipe:
+            found = Toolchain.objects.filter(
+                spec__startswith=f"{Source.SLIM}:", spec__endswith=recipe.digest
+            )
+        found = (
+            found.filter(state__in=states).select_related("commit").defer("manifest", "build_log")
+        )
         return {i: t for t in found if (i := self.index_of(t.commit)) is not None}
 
     @cached_property
@@ -63,7 +87,9 @@ class Stretch:
         for probe in self.bisection.probes.select_related("commit", "toolchain", "user").defer(
             "toolchain__manifest"
         ):
-            if (index := self.index_of(probe.commit)) is not None:
+            # A person's mark has no build, and holds for both kinds.
+            is_ours = not probe.toolchain or probe.toolchain.recipe == self.bisection.recipe
+            if is_ours and (index := self.index_of(probe.commit)) is not None:
                 grouped.setdefault(index, []).append(probe)
         return grouped
 
@@ -87,9 +113,25 @@ class Stretch:
             size=len(self.starts),
             evidence={index: _evidence(probes) for index, probes in self.probes.items()},
             built=set(self.built),
-            has_good_end=self.bisection.old is not None,
+            # A cause is one whatever the old end does. A fix is none if the new end is wrong again.
+            has_good_end=self.is_fix if self.bisection.recipe else self.bisection.old is not None,
             likely=(max(goods, default=None), bad),
+            weights=self._weights() if self.bisection.recipe else (),
         )
+
+    def _weights(self) -> list[float]:
+        changes = [self._weight_at(place) for place in self.starts[1:]]
+        return [_BAD_FROM_THE_START * sum(changes) or 1, *changes[:: -1 if self.is_fix else 1]]
+
+    def _weight_at(self, place: int) -> float:
+        if not self.first < place <= self.last:
+            return 0
+        unknown = 1 if self.bisection.old else likelihood.of_age(self.last - place)
+        return self._weighed.get(place, unknown * _BEFORE_A_BUILD)
+
+    @cached_property
+    def _weighed(self) -> dict[int | None, float]:
+        return dict(self.bisection.candidates.values_list("commit__position", "weight"))
 
     def _turned(self, at: int) -> int:
         return len(self.starts) - 1 - at if self.is_fix else at

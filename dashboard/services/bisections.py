@@ -1,34 +1,48 @@
 """Starting, steering and ending bisections."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from dashboard.domain import bisection as pure
 from dashboard.domain.commit import check_revision
 from dashboard.domain.errors import InputError
+from dashboard.domain.result import Result
+from dashboard.domain.slim import COLD, Method, Recipe
 from dashboard.domain.symptom import Symptom, Tally
 from dashboard.models import (
     Bisection,
+    Candidate,
     Case,
     Commit,
     Job,
     Nightly,
     Probe,
+    Revision,
     Toolchain,
     Verdict,
     job_kinds,
 )
-from dashboard.services import cases, commits, groups, jobs, timeline
+from dashboard.services import (
+    candidates,
+    cases,
+    commits,
+    groups,
+    jobs,
+    slim_builds,
+    timeline,
+    toolchains,
+)
 from dashboard.services.bisection_search import Stretch, caveats
 
 State, Outcome = Bisection.State, Bisection.Outcome
-UNMEASURED_BUILD = timedelta(minutes=75)  # a cold build of llvm-project on a few cores
+LIKELIEST = 8
 MAX_FILES = 200
 _FOUND = "bisected it, and found the"
 _OUTCOMES = {
@@ -85,14 +99,21 @@ def estimate_builds(find: str, ends: Ends) -> int | None:
     return 2 + pure.steps_for(between.exclude(changes_inputs=False).count())
 
 
-def typical_build() -> timedelta:
-    recent = Toolchain.objects.exclude(build_seconds=None).order_by("-pk")[:9]
+def typical_build(method: Method) -> timedelta:
+    timed = Toolchain.objects.exclude(build_seconds=None)
+    recent = timed.filter(recipe_data__isnull=method is Method.FULL).order_by("-pk")[:9]
     seconds = sorted(s for s in recent.values_list("build_seconds", flat=True) if s is not None)
-    return timedelta(seconds=seconds[len(seconds) // 2]) if seconds else UNMEASURED_BUILD
+    return timedelta(seconds=seconds[len(seconds) // 2]) if seconds else COLD[method].time
 
 
 def create(
-    case: Case, find: str, old: str = "", new: str = "", user: User | None = None
+    case: Case,
+    find: str,
+    old: str = "",
+    new: str = "",
+    user: User | None = None,
+    *,
+    full: bool = False,
 ) -> Bisection:
     """Stores a new bisection, or returns the one that is already running with these ends."""
     if find not in Bisection.Find.values:
@@ -101,7 +122,11 @@ def create(
     revision = cases.runnable(case).current
     running = Bisection.objects.filter(state=State.RUNNING)
     bisection, is_new = running.get_or_create(
-        revision=revision, find=find, **ends, defaults={"user": user}
+        revision=revision,
+        find=find,
+        **ends,
+        asked_full=full,
+        defaults={"user": user, "method": Method.FULL if full else ""},
     )
     if is_new:
         timeline.note(
@@ -112,11 +137,95 @@ def create(
 
 @transaction.atomic
 def start(
-    case: Case, find: str, old: str = "", new: str = "", user: User | None = None
+    case: Case,
+    find: str,
+    old: str = "",
+    new: str = "",
+    user: User | None = None,
+    *,
+    full: bool = False,
 ) -> Bisection:
-    bisection = create(case, find, old, new, user)
+    bisection = create(case, find, old, new, user, full=full)
     resume(bisection)
     return bisection
+
+
+@transaction.atomic
+def confirm(bisection: Bisection, user: User | None = None) -> Bisection:
+    """Starts a bisection with full builds, over just the commits that slim builds found."""
+    if not may_confirm(bisection):
+        raise InputError(
+            "Only an answer that slim builds found, for the case as it now is, can be confirmed."
+        )
+    found = bisection.commits.order_by("position")
+    before = Commit.objects.get(position=max(found[0].place - 1, 0))
+    case, last = bisection.revision.case, found.reverse()[0]
+    full = start(case, bisection.find, before.hash, last.hash, user, full=True)
+    full.confirms = bisection
+    full.save(update_fields=["confirms"])
+    return full
+
+
+def may_confirm(bisection: Bisection) -> bool:
+    is_current = bisection.revision.case.revision_id == bisection.revision_id
+    return bool(bisection.recipe) and bisection.state == State.DONE and is_current
+
+
+def likeliest(bisection: Bisection) -> QuerySet[Candidate]:
+    return bisection.candidates.select_related("commit").order_by("-weight", "pk")[:LIKELIEST]
+
+
+def use_slim_builds(bisection: Bisection, recipe: Recipe, ops: list[str]) -> None:
+    bisection.method, bisection.recipe_data, bisection.ops = Method.SLIM, recipe.to_json(), ops
+    bisection.save(update_fields=["method", "recipe_data", "ops"])
+
+
+@transaction.atomic
+def use_full_builds(bisection: Bisection, why: str) -> None:
+    """Starts the search again with full builds. Its slim probes are kept, and no longer count."""
+    bisection.method, bisection.why_full = Method.FULL, why
+    bisection.recipe_data = bisection.symptom_data = None
+    bisection.save(update_fields=["method", "why_full", "recipe_data", "symptom_data"])
+    bisection.candidates.all().delete()
+    stop_slim_builds(bisection)
+
+
+def why_slim_builds_fall_short(stretch: Stretch, outcome: pure.Outcome) -> str:
+    """Says why an outcome of slim builds is no answer, or nothing if it is one.
+
+    They leave out most of the compiler, so they can show a change and never that there is none.
+    """
+    if not stretch.bisection.recipe:
+        return ""
+    good, bad = ("new", "old") if stretch.is_fix else ("old", "new")
+    match outcome:
+        case pure.Found() if outcome.good >= 0:
+            return ""
+        case pure.NotReproduced(confidence=0) | pure.Found():
+            return f"Slim builds could not be tested at an end. {_first_skip(stretch)}".strip()
+        case pure.NotReproduced():
+            return f"The slim build of the {bad} end does not show the bug."
+    return f"The slim build of the {good} end goes wrong too."
+
+
+def build_for(stretch: Stretch, index: int) -> Toolchain:
+    commit, recipe = stretch.commit_to_probe(index), stretch.bisection.recipe
+    return slim_builds.of_commit(commit, recipe) if recipe else toolchains.of_commit(commit)
+
+
+def stop_slim_builds(bisection: Bisection, but_for: Sequence[Toolchain] = ()) -> None:
+    """Cancels the builds that were started ahead, and that nothing waits for."""
+    ahead = bisection.jobs.active().filter(toolchain__recipe_data__isnull=False)
+    for job in ahead.exclude(toolchain__in=but_for):
+        if not job.waiting.active().exists():
+            jobs.cancel(job)
+
+
+def seen(revision: Revision) -> Iterator[list[Result]]:
+    """Yields the results of the team's verdicts on which a revision misbehaves."""
+    for verdict in revision.verdicts.filter(cell__isnull=False, is_pruned=False):
+        if verdict.misbehaves:
+            yield [row.data for row in verdict.results.all()]
 
 
 @transaction.atomic
@@ -141,16 +250,22 @@ def resume(bisection: Bisection, user: User | None = None) -> None:
         carry_on(this.get())
 
 
-def carry_on(bisection: Bisection, after: Job | None = None) -> None:
-    kind = job_kinds.Bisect if bisection.new_id else job_kinds.FindEnds
-    case = bisection.revision.case
+def carry_on(
+    bisection: Bisection, plan: job_kinds.PlanBisection | None = None, after: Job | None = None
+) -> None:
+    """Queues a bisection's next job. `plan` comes with its ends, and is next if it has no method."""
+    kind: job_kinds.JobKind = job_kinds.Bisect(bisection.pk)
+    if not bisection.is_planned:
+        kind = plan or job_kinds.FindEnds(bisection.pk)
+    elif candidates.are_outdated(bisection):
+        kind = job_kinds.FindCandidates(bisection.pk)
     jobs.enqueue(
-        kind(bisection.pk),
-        case=case,
+        kind,
+        case=bisection.revision.case,
         bisection=bisection,
         after=after,
         user=None if bisection.new_id else bisection.user,
-        machine=bisection.machine if bisection.new_id else "",
+        machine=bisection.machine if isinstance(kind, job_kinds.Bisect) else "",
         priority=Job.Priority.LONG,
     )
 
@@ -244,22 +359,12 @@ def record_probe(
     )
 
 
-def candidates(stretch: Stretch, found: pure.Found) -> list[Commit]:
-    """Lists the commits that may hold the change.
-
-    A commit that changes no build input cannot be the one.
-    """
-    return list(
-        stretch.commits(*stretch.between(found.good, found.bad)).exclude(changes_inputs=False)
-    )
-
-
 @transaction.atomic
 def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
     bisection = stretch.bisection
     match outcome:
         case pure.Found():
-            found = candidates(stretch, outcome)
+            found = list(stretch.candidates(*stretch.between(outcome.good, outcome.bad)))
             is_one = len(found) == 1 and outcome.good >= 0
             word = Outcome.CULPRIT if is_one else Outcome.RANGE
             confidence, notes = outcome.confidence, caveats(stretch, outcome)
@@ -268,10 +373,8 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
             found, confidence, notes = [], 1.0, []
         case pure.NotReproduced():
             word, found, confidence = Outcome.NOT_REPRODUCED, [], outcome.confidence
-            skips = [
-                probe.skip for probes in stretch.probes.values() for probe in probes if probe.skip
-            ]
-            notes = [f"The bad end could not be tested. {skip}" for skip in skips[:1]]
+            skip = _first_skip(stretch)
+            notes = [f"The bad end could not be tested. {skip}"] if skip else []
     running = Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING)
     fields = {"outcome": word, "confidence": confidence, "caveats": notes, "ended": timezone.now()}
     if running.update(state=State.DONE, files_changed=[], **fields):
@@ -283,6 +386,22 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
             url=bisection.get_absolute_url(),
         )
         groups.update(bisection.revision.case_id)
+        stop_slim_builds(bisection)
+        if bisection.confirms and not found and confidence:
+            _overrule(bisection.confirms, bisection)
+
+
+def _overrule(slim: Bisection, full: Bisection) -> None:
+    """Rejects an answer that full builds do not bear out."""
+    note = f"Full builds show no such change, in {str(full).lower()}."
+    if Bisection.objects.filter(pk=slim.pk, state=State.DONE).update(
+        state=State.REJECTED, caveats=[*slim.caveats, note]
+    ):
+        _withdraw_answer(slim, f"found that full builds do not bear out {str(slim).lower()}", None)
+
+
+def _first_skip(stretch: Stretch) -> str:
+    return next((p.skip for probes in stretch.probes.values() for p in probes if p.skip), "")
 
 
 def _withdraw_answer(bisection: Bisection, deed: str, user: User | None) -> None:

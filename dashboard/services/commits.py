@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from django.db import connection, transaction
+from django.db.models import F
 
 from dashboard.domain.commit import CommitData
-from dashboard.models import Commit
+from dashboard.models import Commit, Probe
 
 BATCH = 5000
 
@@ -47,6 +48,19 @@ def load(newest_first: Iterator[CommitData]) -> int:
         Commit.objects.filter(position__gte=start).update(position=None, changes_inputs=None)
         _insert(enumerate(reversed(new), start))
     return len(new)
+
+
+@transaction.atomic
+def load_older(newest_first: Iterator[CommitData]) -> None:
+    """Puts commits before the oldest that is placed, and moves every stored place up."""
+    older = list(newest_first)
+    placed = Commit.objects.filter(position__isnull=False)
+    # In two steps, since no two commits may share a place even for a moment.
+    beyond = placed.count() + len(older)
+    placed.update(position=F("position") + beyond)
+    placed.update(position=F("position") - beyond + len(older))
+    Probe.objects.update(low=F("low") + len(older), high=F("high") + len(older))
+    _insert(enumerate(reversed(older)))
 
 
 def record_branch_point(commit: Commit, ancestors: Iterator[CommitData]) -> None:

@@ -199,7 +199,7 @@ def _gave_up(job: Job, error: str) -> None:
     elif job.bisection_id:
         running = Bisection.objects.filter(pk=job.bisection_id, state=Bisection.State.RUNNING)
         running.update(state=Bisection.State.FAILED, error=error)
-    elif job.kind in (job_kinds.BuildTrial.name, job_kinds.RunTrial.name):
+    elif job_kinds.KINDS.get(job.kind) in job_kinds.OF_TRIALS:
         waiting = Trial.objects.filter(pk=job.arguments["trial"], state=Trial.State.RUNNING)
         waiting.update(state=Trial.State.FAILED, error=error, ended=timezone.now())
 

@@ -27,6 +27,8 @@ def named(text: str) -> Toolchain:
             f"{spec} is a trial's toolchain, which stays out of the team's record."
             " Only `export --fixed` takes one."
         )
+    if spec.source is Source.SLIM:
+        raise InputError(f"{spec} is a slim build, which answers only its bisection's question.")
     defaults = {"state": Toolchain.State.REMOVED, **_placing(spec.source, spec.name)}
     return Toolchain.objects.get_or_create(spec=str(spec), defaults=defaults)[0]
 
@@ -82,15 +84,22 @@ def add_commit(
 
 @transaction.atomic
 def add(
-    text: str,
-    user: User | None = None,
-    *,
-    is_default: bool = False,
-    pinned: bool = True,
-    bisection: Bisection | None = None,
+    text: str, user: User | None = None, *, is_default: bool = False, pinned: bool = True
 ) -> Toolchain:
     toolchain = named(text)
     pin(toolchain, toolchain.pinned or pinned)
+    install(toolchain, user, is_default=is_default)
+    return toolchain
+
+
+@transaction.atomic
+def install(
+    toolchain: Toolchain,
+    user: User | None = None,
+    *,
+    is_default: bool = False,
+    bisection: Bisection | None = None,
+) -> None:
     # A bisection asks only for what the store lacks, whatever the row says.
     if (toolchain.state != Toolchain.State.READY or bisection) and not installing(toolchain):
         jobs.enqueue(
@@ -102,15 +111,15 @@ def add(
         )
         toolchain.state, toolchain.error = Toolchain.State.INSTALLING, ""
         toolchain.save(update_fields=["state", "error"])
-    return toolchain
 
 
 @transaction.atomic
 def install_anew(toolchain: Toolchain) -> None:
     """Installs a toolchain again. Whatever is to run on it waits for that."""
     record_evicted([toolchain])
-    install = installing(add(toolchain.spec, pinned=False))
-    toolchain.jobs.active().filter(queue=Job.Queue.RUN).update(after=install)
+    toolchain.refresh_from_db()
+    install(toolchain)
+    toolchain.jobs.active().filter(queue=Job.Queue.RUN).update(after=installing(toolchain))
 
 
 def pin(toolchain: Toolchain, pinned: bool) -> None:
@@ -202,7 +211,7 @@ def remove(toolchain: Toolchain, user: User | None = None) -> None:
 
 def _place_again(toolchain: Toolchain) -> None:
     placing = _placing(toolchain.parsed.source, toolchain.version, toolchain.commit)
-    placing["is_beside"] |= toolchain.is_of_trial
+    placing["is_beside"] |= not toolchain.is_the_teams
     if any(getattr(toolchain, name) != value for name, value in placing.items()):
         toolchain.rank, toolchain.is_beside = placing["rank"], placing["is_beside"]
         toolchain.save(update_fields=list(placing))

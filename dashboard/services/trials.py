@@ -13,6 +13,7 @@ from django.utils import timezone
 from dashboard.domain.effect import Effect
 from dashboard.domain.errors import InputError
 from dashboard.domain.patch import read_patch
+from dashboard.domain.slim import Method, Recipe
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form, Outcome, ProposedChange
 from dashboard.models import Case, Job, Revision, Toolchain, Trial, TriedCase, Verdict, job_kinds
@@ -21,6 +22,13 @@ from dashboard.services import cases, jobs, toolchains
 State = Trial.State
 BATCH = 16  # cases in one job
 MAX_FILES = 200
+_UNBUILT: dict[str, Any] = {
+    "state": Toolchain.State.INSTALLING,
+    "manifest": None,
+    "fingerprint": "",
+    "inputs": "",
+    "is_shared": False,
+}
 
 
 def parse(text: str) -> ProposedChange:
@@ -34,17 +42,20 @@ def start(
     numbers: Sequence[int] = (),
     base: str = "",
     user: User | None = None,
+    *,
+    full: bool = False,
 ) -> Trial:
     """Queues a trial of these cases, or of all watched ones. An equal one that runs is taken up.
 
     Without a user it comes from the command line, which may do all that an admin may.
     """
     asked: dict[str, Any] = {"change": str(change), "asked_base": _checked_base(change, base, user)}
-    known: dict[str, Any] = {}
+    asked["asked_full"] = full
+    known: dict[str, Any] = {"method": "" if numbers and not full else Method.FULL}
     if change.form is Form.PATCH:
         read = read_patch(patch)
         asked |= {"change": f"{Form.PATCH}:{PurePath(change.name).name[:200]}", "patch": read.data}
-        known = {"title": read.title, "files_changed": read.files[:MAX_FILES]}
+        known |= {"title": read.title, "files_changed": read.files[:MAX_FILES]}
     elif patch:
         raise InputError(f"Give a patch or {change}, and not both.")
     revisions = _revisions(numbers)
@@ -53,21 +64,25 @@ def start(
             return running
     trial = Trial.objects.create(**asked, **known, is_of_watched=not numbers, user=user)
     TriedCase.objects.bulk_create(TriedCase(trial=trial, revision_id=pk) for pk in revisions)
-    trial.jobs.add(
-        jobs.enqueue(job_kinds.BuildTrial(trial.pk), user=user, priority=Job.Priority.LONG)
-    )
+    queue(trial, job_kinds.BuildTrial(trial.pk), user)
     return trial
 
 
+def queue(trial: Trial, kind: job_kinds.JobKind, user: User | None = None) -> None:
+    trial.jobs.add(jobs.enqueue(kind, user=user, priority=Job.Priority.LONG))
+
+
 @transaction.atomic
-def run_again(trial: Trial, user: User | None) -> Trial:
+def run_again(trial: Trial, user: User | None, *, full: bool = False) -> Trial:
     """Starts a new trial of the same change, where that and its base now stand."""
     chosen = Case.objects.filter(revisions__tried__trial=trial, is_draft=False)
     numbers = [] if trial.is_of_watched else list(chosen.values_list("pk", flat=True))
     if not numbers and not trial.is_of_watched:
         raise InputError("None of its cases can still be run.")
     patch = bytes(trial.patch) if trial.proposed.form is Form.PATCH else b""
-    again = start(trial.proposed, patch, numbers, trial.asked_base, user)
+    again = start(
+        trial.proposed, patch, numbers, trial.asked_base, user, full=full or trial.asked_full
+    )
     if again.pk > trial.pk:
         Trial.objects.filter(pk=again.pk).update(earlier=trial)
     return again
@@ -95,11 +110,40 @@ def record_toolchains(trial: Trial, base: str, changed: str, **known: Any) -> No
 
 
 @transaction.atomic
+def use_slim_builds(trial: Trial, recipe: Recipe) -> None:
+    Trial.objects.filter(pk=trial.pk).update(method=Method.SLIM)
+    _give_recipe(trial, recipe)
+
+
+@transaction.atomic
+def use_full_builds(trial: Trial, why: str) -> None:
+    """Says why, and forgets what slim builds found."""
+    notes = [*Trial.objects.get(pk=trial.pk).notes, f"It uses full builds. {why}"]
+    Trial.objects.filter(pk=trial.pk).update(method=Method.FULL, notes=notes)
+    trial.cases.update(before=None, after=None, outcome="", reason="")
+    _give_recipe(trial, None)
+
+
+def _give_recipe(trial: Trial, recipe: Recipe | None) -> None:
+    for row in filter(None, [trial.base, trial.changed]):
+        fields = {**_UNBUILT, **({} if recipe else _of_the_teams(row.stands_for))}
+        Toolchain.objects.filter(pk=row.pk).update(
+            recipe_data=recipe and recipe.to_json(), **fields
+        )
+    trial.refresh_from_db()
+
+
+def unbuilt_files(trial: Trial) -> list[str]:
+    """Lists the build inputs that a change touches, and that its slim builds are not made from."""
+    sides = (row.installed for row in (trial.base, trial.changed) if row and row.installed)
+    return sorted(set(trial.inputs_changed).difference(*(side.slim_inputs for side in sides)))
+
+
+@transaction.atomic
 def run_cases(trial: Trial) -> None:
     numbers = list(trial.cases.order_by("revision__case").values_list("revision__case", flat=True))
     for at in range(0, len(numbers), BATCH):
-        kind = job_kinds.RunTrial(trial.pk, numbers[at : at + BATCH])
-        trial.jobs.add(jobs.enqueue(kind, priority=Job.Priority.LONG))
+        queue(trial, job_kinds.RunTrial(trial.pk, numbers[at : at + BATCH]))
     conclude(trial)  # its cases may all have been deleted
 
 
@@ -120,12 +164,44 @@ def conclude(trial: Trial) -> None:
             outcomes.setdefault(outcome, []).append(number)
         if "" in outcomes:
             return
-        notes = running.notes
+        if trial.method == Method.SLIM and (why := _why_slim_builds_fall_short(trial)):
+            use_full_builds(trial, why)
+            queue(trial, job_kinds.BuildTrial(trial.pk))
+            return
+        notes = [*running.notes, *_not_run(trial)]
         if set(outcomes) == {Outcome.UNAFFECTED}:  # or "Fixes none" would read as a refusal
             notes = [*notes, "No case went wrong on the base, so there was nothing to fix."]
         _running(trial).update(
             state=State.DONE, outcomes=outcomes, notes=notes, ended=timezone.now()
         )
+
+
+def _why_slim_builds_fall_short(trial: Trial) -> str:
+    """They can show that a change fixes or breaks a case, and seldom that it does not."""
+    others = trial.cases.exclude(outcome__in=(Outcome.FIXED, Outcome.BROKEN))
+    for row in others.select_related("before", "revision"):
+        number = row.revision.case_id
+        if row.outcome == Outcome.UNTESTABLE:
+            return f"Slim builds cannot tell for case {number}. {row.reason}"
+        if not (row.before and row.before.misbehaves):
+            return f"Case {number} does not misbehave on the slim build of the base."
+        if unbuilt := unbuilt_files(trial):
+            return f"Case {number} is still wrong on a slim build, which leaves out {unbuilt[0]}."
+    return ""
+
+
+def _not_run(trial: Trial) -> list[str]:
+    """Says what a trial with slim builds leaves untried."""
+    if not (trial.base and (recipe := trial.base.recipe) and trial.base.installed):
+        return []
+    passes = ", ".join(name for name in recipe.passes if name in trial.base.installed.passes)
+    unbuilt = unbuilt_files(trial)
+    more = f" and {len(unbuilt) - 3} more" if len(unbuilt) > 3 else ""
+    return [
+        f"Slim builds ran only {passes}. The other passes, the lowering and the runner were"
+        f" {recipe.release}'s, and no other case was run."
+        + (f" Not compiled: {', '.join(unbuilt[:3])}{more}." if unbuilt else "")
+    ]
 
 
 def fixing(revision: Revision) -> list[Toolchain]:
@@ -147,6 +223,7 @@ def answer(trial: Trial) -> dict[str, Any]:
         "base": trial.base.origin if trial.base else None,
         **{o.name.lower(): [row[0] for row in rows if row[1] == o] for o in Outcome},
         "answer": trial.answer,
+        "method": trial.method or None,
         "cases": [
             dict(zip(("case", "outcome", "before", "after", "reason"), row, strict=True))
             for row in rows
@@ -163,6 +240,8 @@ def _running(trial: Trial) -> QuerySet[Trial]:
 
 def _checked_base(change: ProposedChange, text: str, user: User | None) -> str:
     base = Spec.parse(text) if text.strip() else None
+    if base and base.source is Source.SLIM:
+        raise InputError("A slim build cannot be a base. Name its commit.")
     if base and base.source is Source.TRIAL:
         raise InputError("A trial's toolchain cannot be a base. Send both patches as one series.")
     if base and change.form is Form.PATCH and base.source is not Source.COMMIT:
@@ -184,8 +263,12 @@ def _revisions(numbers: Sequence[int]) -> list[int]:
 
 
 def _own_row(name: str, stands_for: str) -> Toolchain:
-    fields: dict[str, Any] = {"stands_for": stands_for, "pinned": False, "is_beside": True}
-    teams = Toolchain.objects.listed().filter(spec=stands_for, is_shared=True).first()
-    if teams:  # so that every machine runs the very files that the team does
-        fields |= {"fingerprint": teams.fingerprint, "inputs": teams.inputs, "is_shared": True}
-    return Toolchain.objects.create(spec=str(Spec(Source.TRIAL, name)), **fields)
+    fields = {"stands_for": stands_for, "pinned": False, "is_beside": True}
+    spec = str(Spec(Source.TRIAL, name))
+    return Toolchain.objects.create(spec=spec, **fields, **_of_the_teams(stands_for))
+
+
+def _of_the_teams(spec: str) -> dict[str, Any]:
+    """Returns the fields by which every machine runs the very files that the team does."""
+    teams = Toolchain.objects.listed().filter(spec=spec, is_shared=True)
+    return dict(teams.values("fingerprint", "inputs", "is_shared").first() or {})

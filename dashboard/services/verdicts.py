@@ -122,7 +122,7 @@ def _verdict(ran: Ran, toolchain: Toolchain) -> Verdict:
 
 
 def _where_to_find_passes(ran: CaseData, toolchain: Toolchain, verdict: data.Verdict) -> str:
-    if verdict is not UNTESTABLE or toolchain.installed is None:
+    if verdict is not UNTESTABLE or toolchain.installed is None or toolchain.recipe:
         return ""
     used = {step.name for pipeline in ran.pipelines for step in pipeline.passes}
     missing = sorted(used - set(toolchain.installed.passes))

@@ -16,6 +16,13 @@ def seen(name: str, queue: str) -> None:
     Worker.objects.update_or_create(name=name, defaults=fields)
 
 
+def builds_at_once() -> int:
+    """Counts the builds that can run side by side. The workers of one host share its trees."""
+    builders = Worker.objects.filter(queue=Job.Queue.BUILD)
+    hosts = {worker.host for worker in builders if not worker.is_silent}
+    return max(len(hosts), 1) * int(settings.BUILD_TREES)
+
+
 def forget_the_replaced() -> None:
     """Deletes the rows of workers that are gone.
 

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from dashboard import appearance
 from dashboard.domain import titles
 from dashboard.domain.bisection import as_confidence
-from dashboard.domain.words import CAUSES
+from dashboard.domain.words import CAUSES, roughly
 from dashboard.models import Job, job_kinds
 from dashboard.views.highlight import highlighted
 
@@ -25,10 +25,10 @@ register.filter("mlir", highlighted)
 register.filter("shell", shlex.join)
 register.filter("confidence", as_confidence)
 register.filter("plain", titles.plain)
+register.filter("roughly", roughly)
 
 # This preset escapes HTML and refuses script links. An image would tell a stranger who reads it.
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
-_UNITS = (("days", 86400), ("h", 3600), ("min", 60), ("s", 1))
 _TIMES = {"day": "j M Y", "minute": "j M Y, H:i", "second": "j M Y, H:i:s"}
 
 
@@ -61,13 +61,6 @@ def installs() -> dict[str, Any]:
         .defer("log", "toolchain__manifest")
         .order_by("pk")[:6]
     }
-
-
-@register.filter
-def roughly(duration: timedelta) -> str:
-    seconds = duration.total_seconds()
-    unit, size = next(pair for pair in _UNITS if seconds >= 2 * pair[1] or pair[1] == 1)
-    return f"{max(round(seconds / size), 1)} {unit}"
 
 
 @register.filter

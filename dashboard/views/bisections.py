@@ -9,6 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from dashboard.charts.bisections import Step, shrinking_range
 from dashboard.domain import bisection as pure
 from dashboard.domain.errors import InputError
+from dashboard.domain.slim import COLD, Method
 from dashboard.models import Bisection, Case, Job, Probe, job_kinds
 from dashboard.services import bisections, commits
 from dashboard.services.bisection_search import Stretch, git_log
@@ -20,6 +21,9 @@ MAX_CANDIDATES = 100
 class EndsForm(forms.Form):
     old = forms.CharField(max_length=250, required=False, label="Old end")
     new = forms.CharField(max_length=250, required=False, label="New end")
+    full = forms.BooleanField(
+        required=False, label="Use full builds, even where slim ones would do"
+    )
 
 
 def index(request: HttpRequest) -> HttpResponse:
@@ -45,12 +49,17 @@ def start(request: HttpRequest, pk: int) -> HttpResponse:
         except InputError as error:
             form.add_error(None, str(error))
     context = {"case": case, "find": find, "form": form, "has_history": commits.head() is not None}
-    return render(request, "bisections/start.html", context | _cost(find, ends))
+    return render(
+        request,
+        "bisections/start.html",
+        context | _cost(find, ends, is_full=bool(form["full"].value())),
+    )
 
 
 def estimate(request: HttpRequest) -> HttpResponse:
     ends = bisections.Ends(request.GET.get("old", "").strip(), request.GET.get("new", "").strip())
-    return render(request, "bisections/estimate.html", _cost(request.GET.get("find", ""), ends))
+    cost = _cost(request.GET.get("find", ""), ends, is_full="full" in request.GET)
+    return render(request, "bisections/estimate.html", cost)
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:
@@ -67,9 +76,12 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "symptom": bisection.symptom and bisection.symptom.describe(bisection.revision.data),
         "candidates": candidates[:MAX_CANDIDATES],
         "candidate_count": candidates.count(),
+        "likeliest": bisections.likeliest(bisection),
+        "may_confirm": bisections.may_confirm(bisection),
+        "confirmation": bisection.confirmations.order_by("pk").last(),
     }
     ends = filter(None, [bisection.old, bisection.new])
-    if bisection.new and all(end.position is not None for end in ends):
+    if bisection.is_planned and all(end.position is not None for end in ends):
         context |= _progress(Stretch(bisection))
     return render(request, "bisections/bisection.html", context)
 
@@ -84,8 +96,10 @@ def steer(request: HttpRequest, pk: int) -> HttpResponse:
             bisections.resume(bisection, user_of(request))
         case "reject":
             bisections.reject(bisection, user_of(request))
+        case "confirm":
+            return redirect(bisections.confirm(bisection, user_of(request)))
         case _:
-            raise InputError("A bisection can be cancelled, resumed or rejected.")
+            raise InputError("A bisection can be cancelled, resumed, rejected or confirmed.")
     return redirect("bisection", pk)
 
 
@@ -96,9 +110,11 @@ def mark(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect(probe.bisection)
 
 
-def _cost(find: str, ends: bisections.Ends) -> dict[str, Any]:
-    builds, each = bisections.estimate_builds(find, ends), bisections.typical_build()
+def _cost(find: str, ends: bisections.Ends, *, is_full: bool) -> dict[str, Any]:
+    builds, each = bisections.estimate_builds(find, ends), bisections.typical_build(Method.FULL)
     return {
+        "each_slim": None if is_full else bisections.typical_build(Method.SLIM),
+        "cold": COLD,
         "builds": builds,
         "each": each,
         "total": each * (builds or 0),
@@ -110,14 +126,19 @@ def _progress(stretch: Stretch) -> dict[str, Any]:
     search, marks = stretch.search, pure.marks_of(stretch.search)
     steps = [Step(probes, search.evidence[at], marks[at]) for at, probes in stretch.probes.items()]
     shown: dict[str, Any] = {"steps": steps}
-    if steps:
-        first = min(step.probes[0].commit.place for step in steps)
-        shown["chart"] = shrinking_range(steps, stretch.first if stretch.bisection.old else first)
+    drawn = list(steps)
     if isinstance(following := pure.next_step(search), pure.Probe):
         low, high = stretch.between(following.good, following.bad)
-        left = pure.steps_for(following.bad - following.good)
+        if following.index in stretch.built and following.index not in stretch.probes:
+            coming = Probe(commit=stretch.commit_to_probe(following.index), low=low, high=high)
+            drawn.append(Step([coming], pure.Evidence(), None))
+        left = pure.steps_left(search, following)
         shown |= {"commits_left": high - low + 1, "steps_left": left}
-        shown["time_left"] = bisections.typical_build() * left
+        shown["time_left"] = bisections.typical_build(Method(stretch.bisection.method)) * left
     elif isinstance(following, pure.Found):
         shown["git_log"] = git_log(stretch)
+    if drawn:
+        bisection, first = stretch.bisection, min(step.probes[0].commit.place for step in drawn)
+        from_the_start = bisection.old or bisection.recipe
+        shown["chart"] = shrinking_range(drawn, stretch.first if from_the_start else first)
     return shown

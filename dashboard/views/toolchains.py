@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from dashboard.domain.downstream import Downstream
+from dashboard.domain.slim import COLD
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.models import Job, Toolchain
 from dashboard.services import downstream, runs, toolchains
@@ -19,7 +20,9 @@ def index(request: HttpRequest) -> HttpResponse:
     )
     active = {job.toolchain_id: job for job in installs.active().defer("log")}
     rows = [(toolchain, active.get(toolchain.pk)) for toolchain in page]
-    return render(request, "toolchains/list.html", {"live": live, "page": page, "rows": rows})
+    return render(
+        request, "toolchains/list.html", {"live": live, "page": page, "rows": rows, "cold": COLD}
+    )
 
 
 def show(request: HttpRequest, pk: int) -> HttpResponse:

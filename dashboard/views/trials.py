@@ -13,6 +13,7 @@ from dashboard.charts.trials import before_and_after, verdict_url
 from dashboard.domain.errors import InputError
 from dashboard.domain.output import readable
 from dashboard.domain.patch import MAX_PATCH_BYTES
+from dashboard.domain.slim import COLD
 from dashboard.domain.trial import Form, Outcome, ProposedChange
 from dashboard.models import Case, Job, Trial, TriedCase, job_kinds
 from dashboard.services import trials
@@ -55,6 +56,9 @@ class TrialForm(forms.Form):
         max_length=500,
         help_text="A toolchain, such as commit:REV. Empty for where the change is made.",
     )
+    full = forms.BooleanField(
+        required=False, label="Use full builds, even where slim ones would do"
+    )
 
     def clean_cases(self) -> list[int]:
         words = re.findall(r"[^\s,#]+", self.cleaned_data["cases"])
@@ -77,7 +81,7 @@ class TrialForm(forms.Form):
 
 
 def index(request: HttpRequest) -> HttpResponse:
-    live = Live(request, Job.objects.of(job_kinds.BuildTrial, job_kinds.RunTrial))
+    live = Live(request, Job.objects.of(*job_kinds.OF_TRIALS))
     if live.is_unchanged:
         return unchanged()
     rows = Trial.objects.for_tables()
@@ -95,12 +99,18 @@ def start(request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         asked = form.cleaned_data
         try:
-            trial = trials.start(*form.proposed(), asked["cases"], asked["base"], user_of(request))
+            trial = trials.start(
+                *form.proposed(),
+                asked["cases"],
+                asked["base"],
+                user_of(request),
+                full=asked["full"],
+            )
         except InputError as error:
             form.add_error(None, str(error))
         else:
             return redirect(trial)
-    context = {"form": form, "case": case, **(panel(case) if case else {})}
+    context = {"form": form, "case": case, "cold": COLD, **(panel(case) if case else {})}
     return render(request, "trials/start.html", context)
 
 
@@ -124,7 +134,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "live": live,
         "trial": trial,
         "job": jobs.filter(state=Job.State.RUNNING).first() or jobs.active().first(),
-        "build": jobs.first(),
+        "build": jobs.of(job_kinds.BuildTrial).last(),
         "later": trial.later.defer("patch", "log").order_by("pk").last(),
         "case_count": trial.cases.count(),
         "patch": readable(bytes(trial.patch[:_SHOWN_BYTES])),
@@ -147,8 +157,8 @@ def steer(request: HttpRequest, pk: int) -> HttpResponse:
         case "cancel":
             trials.cancel(trial)
             return redirect(trial)
-        case "again":
-            return redirect(trials.run_again(trial, user_of(request)))
+        case "again" | "full" as asked:
+            return redirect(trials.run_again(trial, user_of(request), full=asked == "full"))
     raise InputError("A trial can be cancelled, or run again.")
 
 

@@ -23,7 +23,7 @@ def test_bisect_finds_the_commit_though_the_worker_is_killed_in_mid_build(home, 
             lambda: [p for p in page.server.descendants() if p.name() == "ninja" and p.children()]
         )
         build = [ninja, *ninja.children(recursive=True)]
-        ninja.parent().kill()
+        ninja.parent().parent().kill()  # the worker, which runs the maker
         eventually(lambda: not alive(build))
         history.pause.unlink()
 

@@ -18,6 +18,7 @@ from dashboard.services import findings, hunts, jobs, nightlies
 from tests.hunted import DOUBLE, PEEL, SUM, lit_test, sources
 from tests.support import prints, report
 from workers.jobs import context, worker
+from workers.toolchains import checkout
 
 
 def step(*kinds):
@@ -181,5 +182,5 @@ def test_llvms_tests_are_taken_at_the_toolchains_own_commit(toolchain, tmp_path,
         git("tag", tag)
     settings.LLVM_REPO, settings.TOOLCHAINS = str(repo), tmp_path / "store"
     context.mirror().fetch(silent)
-    files = context.mirror().tests(f"llvmorg-{row.version}", silent)
+    files = checkout.tests(context.mirror(), f"llvmorg-{row.version}", silent)
     assert [(name, path.read_text()) for name, path in files] == [("mlir/test/a.mlir", SUM)]

@@ -11,7 +11,8 @@ from dashboard.domain.toolchain import Spec
 from tests.history import TOP, write_history
 from workers.engine.sandbox import Sandbox
 from workers.toolchains import eviction
-from workers.toolchains.build import Builder, failure_of
+from workers.toolchains.blame import failure_of
+from workers.toolchains.build import Builder
 from workers.toolchains.git import Mirror
 from workers.toolchains.store import MANIFEST, Store
 
@@ -210,7 +211,7 @@ def build(tmp_path):
 @pytest.mark.parametrize(
     ("files", "why"),
     [
-        ({"mlir/says.cpp": '#include "absent.h"\n'}, "absent.h: No such file"),
+        ({"mlir/says.cpp": '#include "absent.h"\n'}, "fatal error: "),
         ({"llvm/CMakeLists.txt": TOP + LIKE_LLVM + "oops()"}, 'Unknown CMake command "oops"'),
         ({"mlir/says.cpp": "#error first\n" + "#warning more\n" * 500}, "#error first"),
     ],

@@ -7,6 +7,7 @@ from tests.history import write_history
 from workers import doctor
 from workers.jobs.context import mirror
 from workers.toolchains import build_tools
+from workers.toolchains.checkout import check_out
 
 
 @pytest.mark.parametrize(
@@ -76,5 +77,5 @@ def test_the_doctor_fetches_nothing(finding, settings, tmp_path):
     settings.LLVM_REPO = f"file://{history.repo}"
     mirror().fetch(silent)
     assert build_tools.minimums(mirror(), "main")["CMake"] == (3, 31)
-    mirror().check_out(history.commits[0], tmp_path / "source")
+    check_out(mirror(), history.commits[0], tmp_path / "source", silent)
     assert build_tools.minimums(mirror(), "main")["CMake"] == (3, 20)

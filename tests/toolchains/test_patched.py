@@ -190,5 +190,5 @@ def test_a_pull_request_is_fetched_into_no_mirror_even_a_partial_one(tmp_path):
     mirror.fetch(silent)
     with mirror.pull_request(7, silent) as (repo, head):
         assert head.hash == tip
-        assert repo.difference(history.commits[-1], tip).endswith(b"+int passSlips = 0;\n")
+        assert repo.difference(history.commits[-1], tip, silent).endswith(b"+int passSlips = 0;\n")
     assert mirror.find(tip) is None

@@ -32,7 +32,7 @@ def lower_all(bench: ToolchainBench, work: Sequence[Work]) -> list[Lowering]:
         lowerings = {
             at: Lowering(program, None, ())
             for at, (program, stages) in enumerate(work)
-            if not bench.unknown_pass(stages) and all(map(_may_share, stages))
+            if all(bench.toolchain.opts_for(stage) and _may_share(stage) for stage in stages)
         }
     for depth in count():
         waiting = {at: work[at][1][depth] for at in lowerings if depth < len(work[at][1])}

@@ -5,43 +5,40 @@ from contextlib import suppress
 from dashboard.domain import bisection as pure
 from dashboard.domain import result
 from dashboard.domain.errors import BrokenBuildError, InputError
-from dashboard.domain.symptom import Tally, symptom_of, tally
+from dashboard.domain.symptom import Tally, is_as_known, symptom_of, tally
 from dashboard.models import Bisection, Job, Toolchain, job_kinds
-from dashboard.services import bisections, consequences, jobs, toolchains
+from dashboard.services import bisections, candidates, consequences, jobs, toolchains, workers
 from dashboard.services.bisection_search import Stretch
 from workers.engine.replay import sample
-from workers.jobs import history
+from workers.jobs import bisect_planning, history
 from workers.jobs.context import Context, Nested, mirror
 from workers.jobs.registry import does
-from workers.jobs.run import run_revisions
+from workers.jobs.run import run_apart, run_revisions
 from workers.jobs.toolchains import bench_for, is_at_hand
-
-
-@does(job_kinds.FindEnds)
-def find_ends(job: Job, context: Context) -> None:
-    assert job.bisection
-    _resolve_ends(job.bisection, context)
-    with context.finishing():
-        bisections.carry_on(job.bisection)
 
 
 @does(job_kinds.Bisect)
 def bisect(job: Job, context: Context) -> None:
-    """Probes until a build is needed, then queues that build and a successor to follow it."""
-    assert job.bisection
+    """Probes until it needs a build worker, then queues that work and a successor to follow it."""
+    bisection = job.bisection
+    assert bisection
     awaited = job.after.toolchain if job.after else None
     if awaited and awaited.state == Toolchain.State.FAILED:
         raise InputError(f"{awaited.label} could not be built. {awaited.error}")
-    if needed := _advance(job.bisection, context):
-        with context.finishing():
-            if not toolchains.installing(needed) and not bisections.may_build(job.bisection):
-                bisections.fail(
-                    job.bisection,
-                    "The night's budget of builds is spent. Resume goes on without one.",
-                )
-                return
-            toolchains.add(needed.spec, pinned=False, bisection=job.bisection)
-            bisections.carry_on(job.bisection, after=toolchains.installing(needed))
+    needed = _advance(bisection, context)
+    if bisection.state != Bisection.State.RUNNING:
+        return
+    with context.finishing():
+        if needed is None:
+            bisections.carry_on(bisection)
+        elif toolchains.installing(needed) or bisections.may_build(bisection):
+            toolchains.install(needed, bisection=bisection)
+            bisections.carry_on(bisection, after=toolchains.installing(needed))
+            _build_ahead(bisection)
+        else:
+            bisections.fail(
+                bisection, "The night's budget of builds is spent. Resume goes on without one."
+            )
 
 
 @does(job_kinds.ListFiles)
@@ -55,50 +52,52 @@ def list_files(job: Job, context: Context) -> None:
 def bisect_here(bisection: Bisection, context: Context) -> None:
     """Runs a whole bisection, with its builds, in this process."""
     try:
-        if bisection.new is None:
-            _resolve_ends(bisection, context)
-        while needed := _advance(bisection, context):
-            with suppress(BrokenBuildError):
-                bench_for(needed, context, bisection.pk)
+        if not bisection.is_planned:
+            major = bisect_planning.resolve_ends(bisection, context)
+            bisect_planning.choose_method(bisection, major, context)
+        while bisection.state == Bisection.State.RUNNING:
+            if candidates.are_outdated(bisection):
+                bisect_planning.weigh_commits(bisection, context)
+            if needed := _advance(bisection, context):
+                with suppress(BrokenBuildError):
+                    bench_for(needed, context, bisection.pk)
     except InputError as error:
         # After any other failure it stays running, so that the same command takes it up again.
         bisections.fail(bisection, str(error))
         raise
 
 
-def _resolve_ends(bisection: Bisection, context: Context) -> None:
-    history.refresh(context.progress)
-    proposed = bisections.propose(bisection.revision.case, bisection.find)
-    names = (bisection.asked_old or proposed.old, bisection.asked_new or proposed.new)
-    if not names[0] and bisection.find == Bisection.Find.FIX:
-        raise InputError("No commit is known to be bad. Give the old end.")
-    old, new = (
-        history.on_branch(history.resolve(name, context.progress, is_fresh=True)) if name else None
-        for name in names
-    )
-    assert new
-    if old and old.place >= new.place:
-        raise InputError(f"The old end, {old}, must come before the new end, {new}.")
-    history.find_changes(old.place if old else 0, new, context.progress)
-    bisections.set_ends(bisection, old, new)
+def _build_ahead(bisection: Bisection) -> None:
+    """Gives idle build workers the slim builds that the search may ask for next."""
+    if bisection.recipe and bisection.nightly_id is None:
+        stretch = Stretch(bisection)
+        ahead = pure.builds_ahead(stretch.search, workers.builds_at_once())
+        wanted = [bisections.build_for(stretch, index) for index in ahead]
+        bisections.stop_slim_builds(bisection, but_for=wanted)
+        for index, toolchain in zip(ahead, wanted, strict=True):
+            if index not in stretch.built:
+                toolchains.install(toolchain, bisection=bisection)
 
 
 def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
-    """Probes while it can.
+    """Probes while it can, and returns the toolchain that must be built next.
 
-    Returns the toolchain that must be built next, or None once the bisection is over.
+    Returns None once the bisection is over, or when its candidates must be found again.
     """
     bisections.keep_to_this_machine(bisection)
     while True:
         bisection.refresh_from_db()
-        if bisection.state != Bisection.State.RUNNING:
+        if bisection.state != Bisection.State.RUNNING or candidates.are_outdated(bisection):
             return None
         stretch = Stretch(bisection)
         step = pure.next_step(stretch.search)
         if not isinstance(step, pure.Probe):
-            _conclude(stretch, step, context)
-            return None
-        toolchain = toolchains.of_commit(stretch.commit_to_probe(step.index))
+            if why := bisections.why_slim_builds_fall_short(stretch, step):
+                bisections.use_full_builds(bisection, why)
+            else:
+                _conclude(stretch, step, context)
+            continue
+        toolchain = bisections.build_for(stretch, step.index)
         if toolchain.state == Toolchain.State.BROKEN and toolchain.jobs.filter(bisection=bisection):
             # The build worker has just said so, and its compiler need not be this process's.
             bisections.record_probe(stretch, step, toolchain, Tally(skip=toolchain.error), None)
@@ -127,7 +126,8 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         bisections.record_probe(stretch, step, toolchain, Tally(skip=str(error)), None)
         return
     # The verdict may be a stored one. It only says in which form the case runs here.
-    [verdict] = run_revisions([revision], toolchain, bench, context)
+    run = run_apart if toolchain.recipe else run_revisions
+    [verdict] = run([revision], toolchain, bench, context)
     if verdict.kind == result.Verdict.UNTESTABLE:
         bisections.record_probe(
             stretch, step, toolchain, Tally(skip=f"Untestable. {verdict.reason}"), verdict
@@ -138,9 +138,13 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         bench, case, step.runs // pure.ROUND, lower_each=bool(revision.lowering_varies)
     )
     with context.finishing():
-        if bisection.symptom is None and (symptom := symptom_of(case, results)):
+        symptom = None if bisection.symptom else symptom_of(case, results)
+        # Away from the bad end, a case may go wrong by another bug than the one that it reports.
+        is_guess = step.purpose is pure.Purpose.GUESS
+        if symptom and (not is_guess or is_as_known(case, results, bisections.seen(revision))):
             bisections.record_symptom(bisection, symptom)
         bisections.record_probe(
             stretch, step, toolchain, tally(case, bisection.symptom, results), verdict
         )
-        consequences.corrected(verdict, results)
+        if not toolchain.recipe:
+            consequences.corrected(verdict, results)

@@ -4,6 +4,7 @@ import re
 
 from django.conf import settings
 
+from dashboard.domain.commit import CommitData
 from dashboard.domain.errors import InputError
 from dashboard.domain.progress import Progress
 from dashboard.models import Commit, Toolchain
@@ -22,6 +23,9 @@ def refresh(progress: Progress) -> Commit:
     progress("Loading the history")
     with store().lock(f"history-{mirror().folder.name}", progress):
         commits.load(mirror().history(head.hash))
+        oldest = Commit.objects.get(position=0)
+        if parent := mirror().find(f"{oldest.hash}~1"):  # a shallow clone has been deepened
+            commits.load_older(mirror().history(parent.hash))
     for release in Toolchain.objects.listed().filter(inputs="", commit=None).exclude(version=""):
         point = mirror().branch_point(f"llvmorg-{release.version}", head.hash)
         if point and (commit := commits.by_hash(point)):
@@ -40,12 +44,24 @@ def resolve(revision: str, progress: Progress, *, is_fresh: bool = False) -> Com
     is_hash = re.fullmatch(r"[0-9a-f]{7,40}", revision)
     if not is_fresh and not (is_hash and commits.by_hash(revision) and mirror().find(revision)):
         refresh(progress)
-    found = mirror().find(revision)
-    if found is None:
-        raise InputError(f"{settings.LLVM_REPO} has no commit, tag or branch called {revision}.")
-    commit = commits.store(found)
+    commit = commits.store(find(revision))
     _find_branch_point(commit)
     return commit
+
+
+def find(revision: str) -> CommitData:
+    """Looks a name up in what has been fetched."""
+    if found := mirror().find(revision):
+        return found
+    raise InputError(
+        f"{settings.LLVM_REPO} has no commit, tag or branch called {revision}.{if_shallow()}"
+    )
+
+
+def if_shallow() -> str:
+    """Returns a sentence to follow a complaint of missing history, if that is the cause."""
+    cure = f" {settings.LLVM_REPO} is a shallow clone: run `git fetch --unshallow` there."
+    return cure if mirror().is_shallow else ""
 
 
 def on_branch(commit: Commit) -> Commit:

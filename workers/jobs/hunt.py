@@ -16,6 +16,7 @@ from workers.jobs import history
 from workers.jobs.context import Context, mirror
 from workers.jobs.registry import does
 from workers.jobs.toolchains import bench_for, install_here, usable_toolchain
+from workers.toolchains import checkout
 
 _GRACE_SECONDS = 25  # past a hunt's minutes, to finish with a finding
 _EXPLAIN_SECONDS = 120
@@ -40,7 +41,7 @@ def gather(job: Job, context: Context) -> None:
         if hunt.programs == Hunt.Programs.CASES:
             hunts.add_sources(hunt, hunts.sources_of_cases())
         else:
-            files = mirror().tests(_commit_of(toolchain, context), context.progress)
+            files = checkout.tests(mirror(), _commit_of(toolchain, context), context.progress)
             hunts.add_sources(hunt, (Source.of_file(n, path.read_bytes()) for n, path in files))
     first = _changed_passes(hunt.nightly, toolchain) if hunt.nightly else []
     with context.finishing():

@@ -28,7 +28,7 @@ from workers.jobs import history
 from workers.jobs.context import Context, Nested
 from workers.jobs.registry import does
 from workers.jobs.run import run_revisions
-from workers.jobs.toolchains import bench_for, build_key, install_here, named, usable_toolchain
+from workers.jobs.toolchains import bench_for, builder, install_here, named, usable_toolchain
 
 BUILDS_TRIED = 6  # the head, and then those before it
 MAX_STEPS_BACK = 500  # commits, most of which change no build input
@@ -106,7 +106,7 @@ def _distinct_builds(head: Commit) -> Iterator[Commit]:
     for commit in Commit.objects.filter(position__lte=head.place).order_by("-position")[
         :MAX_STEPS_BACK
     ]:
-        if (key := build_key(commit.hash)) not in keys:
+        if (key := builder().key(commit.hash)) not in keys:
             keys.add(key)
             yield commit
 

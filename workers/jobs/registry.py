@@ -17,6 +17,7 @@ _MODULES = (
     "toolchains",
     "upkeep",
     "bisect",
+    "bisect_planning",
     "evaluate",
     "explain",
     "hunt",

@@ -12,16 +12,18 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from dashboard.domain.errors import BrokenBuildError, InputError, NotOfferedError
+from dashboard.domain.slim import Recipe
 from dashboard.domain.toolchain import Installed, Source, Spec
 from dashboard.models import Job, Toolchain, job_kinds
 from dashboard.services import bisections, jobs, runs, toolchains
-from workers.engine.bench import ToolchainBench
+from workers.engine.bench import OPT_LIMITS, RUNNER_LIMITS, ToolchainBench
 from workers.engine.sandbox import Sandbox
+from workers.engine.slim import SlimBench
 from workers.jobs import history, sharing
 from workers.jobs.context import Context, mirror, sandbox, store
 from workers.jobs.registry import does
 from workers.toolchains import eviction
-from workers.toolchains.build import Builder
+from workers.toolchains.build import SLOWDOWN, Builder
 
 
 def named(text: str, context: Context, *, of_trials: bool = False) -> Toolchain:
@@ -44,7 +46,12 @@ def bench_for(
 
     It is installed first if need be.
     """
-    return _ready(toolchain, sandbox(), context, bisection_id)
+    bench = _ready(toolchain, sandbox(), context, bisection_id)
+    if recipe := toolchain.recipe:
+        return SlimBench.of(
+            bench, bench_for(toolchains.named(recipe.release), context), recipe.passes
+        )
+    return bench
 
 
 def install_here(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> None:
@@ -144,12 +151,16 @@ def _ready(
     toolchains.record_installed(toolchain, installed)
     sharing.publish(toolchain, spec, context.progress)
     is_pinned = toolchain.pinned or _same_build(toolchain).filter(pinned=True).exists()
-    if not toolchain.is_of_trial:  # it may share its folder with one that the team has pinned
+    if toolchain.is_the_teams:  # another may share its folder with one that the team has pinned
         eviction.set_pin(store().folder(spec), _this_home(), is_pinned)
     if is_new:
         make_room()
     is_intact = partial(store().holds, spec, installed.fingerprint)
-    return ToolchainBench(box, installed, lease=lease, is_intact=is_intact)
+    slowdown = SLOWDOWN if spec.source in (Source.COMMIT, Source.TRIAL) else 1
+    opt, runner = (
+        replace(one, seconds=one.seconds * slowdown) for one in (OPT_LIMITS, RUNNER_LIMITS)
+    )
+    return ToolchainBench(box, installed, opt, runner, lease, is_intact)
 
 
 def _no_longer_kept(toolchain: Toolchain) -> NoReturn:
@@ -170,12 +181,8 @@ def _same_build(toolchain: Toolchain) -> QuerySet[Toolchain]:
     return others.filter(inputs=toolchain.inputs)
 
 
-def build_key(commit: str) -> str:
-    return builder().key(commit)
-
-
-def builder() -> Builder:
-    return Builder(mirror(), settings.CMAKE_FLAGS, settings.BUILD_JOBS, settings.BUILD_TREES)
+def builder(slim: Recipe | None = None) -> Builder:
+    return Builder(mirror(), settings.CMAKE_FLAGS, settings.BUILD_JOBS, settings.BUILD_TREES, slim)
 
 
 def _in_store(toolchain: Toolchain) -> Spec:
@@ -184,14 +191,14 @@ def _in_store(toolchain: Toolchain) -> Spec:
     For a build that is its inputs, recipe and flags.
     """
     if toolchain.is_built and _has_source(toolchain):
-        key = build_key(toolchain.parsed.name)
+        key = builder(toolchain.recipe).key(toolchain.parsed.name)
         if key != toolchain.inputs and not _is_kept_under_former_key(toolchain):
             toolchains.record_inputs(toolchain, key)
     return _stored_as(toolchain)
 
 
 def _is_kept_under_former_key(toolchain: Toolchain) -> bool:
-    if toolchain.inputs != builder().former_key(toolchain.parsed.name):
+    if toolchain.inputs != builder(toolchain.recipe).former_key(toolchain.parsed.name):
         return False
     return store().folder(_stored_as(toolchain)).exists() or sharing.has(toolchain)
 
@@ -209,7 +216,9 @@ def _build(
         started = time.monotonic()
         if bisection_id:
             bisections.count_build(bisection_id)
-        builder().build(toolchain.parsed.name, target, context.progress, context.log)
+        builder(toolchain.recipe).build(
+            toolchain.parsed.name, target, context.progress, context.log
+        )
         if not toolchain.is_of_trial:  # whose tree was warm, and says nothing of a typical build
             toolchain.build_seconds = time.monotonic() - started
 

@@ -1,4 +1,4 @@
-"""A trial's first job: find the change and its base, and build both."""
+"""A trial's first jobs: find the change and its base, choose the kind of build, and build both."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from dashboard.clients import github
-from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
+from dashboard.domain.errors import BrokenBuildError, InputError, NoSlimBuildError, PlatformError
 from dashboard.domain.output import readable
 from dashboard.domain.patch import as_written
+from dashboard.domain.slim import NeedsFullBuildsError
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form
 from dashboard.models import Job, Toolchain, Trial, job_kinds
 from dashboard.services import commits, toolchains, trials
-from workers.jobs import history
+from workers.jobs import history, recipes
 from workers.jobs.context import Context, mirror, sandbox, store
 from workers.jobs.registry import does
 from workers.jobs.toolchains import builder, install_here, make_room
 from workers.toolchains.git import Mirror
+from workers.toolchains.inputs import is_input
 from workers.toolchains.patched import BrokenBaseError, PatchedBuild
 
 
@@ -37,6 +39,47 @@ def build_trial(job: Job, context: Context) -> None:
     if trial.changed is None:  # after a restart, it goes on with what it found then
         _resolve(trial, context)
     assert trial.base and trial.changed
+    if not trial.method:
+        try:
+            major = _version_to_slim(trial, context)
+        except NeedsFullBuildsError as why:
+            trials.use_full_builds(trial, str(why))
+        else:
+            with context.finishing():
+                trials.queue(trial, job_kinds.PlanTrial(trial.pk, major))
+            return
+    _build(trial, context)
+
+
+@does(job_kinds.PlanTrial)
+def plan_trial(job: Job, context: Context) -> None:
+    asked = job.arguments_as(job_kinds.PlanTrial)
+    trial = Trial.objects.defer("patch").get(pk=asked.trial)
+    revisions = [row.revision for row in trial.cases.select_related("revision__case")]
+    try:
+        recipe, why = recipes.choose(revisions, asked.major, context).recipe, ""
+    except NeedsFullBuildsError as error:
+        recipe, why = None, str(error)
+    with context.finishing():
+        if recipe:
+            trials.use_slim_builds(trial, recipe)
+        else:
+            trials.use_full_builds(trial, why)
+        trials.queue(trial, job_kinds.BuildTrial(trial.pk))
+
+
+def _version_to_slim(trial: Trial, context: Context) -> int | None:
+    assert trial.base and trial.changed
+    is_of_commits = trial.base.is_built and trial.proposed.form is not Form.PATH
+    if not is_of_commits or trial.base.parsed.name != trial.parent:
+        raise NeedsFullBuildsError(
+            "Slim builds compare a change only with the commit it is made on."
+        )
+    return recipes.version_to_slim(trial.parent, context)
+
+
+def _build(trial: Trial, context: Context) -> None:
+    assert trial.base and trial.changed
     blamed = ""
     try:
         if not trial.changed.stands_for:
@@ -47,8 +90,13 @@ def build_trial(job: Job, context: Context) -> None:
     except BrokenBuildError as error:
         if isinstance(error, BrokenBaseError):
             blamed = f"The commit that it is made on, {trial.parent[:12]}, fails."
+        why = f"{blamed} {error}".strip()
         with context.finishing():
-            trials.fail(trial, f"{blamed} {error}".strip(), error.log)
+            if isinstance(error, NoSlimBuildError) or isinstance(error.__cause__, NoSlimBuildError):
+                trials.use_full_builds(trial, why)
+                trials.queue(trial, job_kinds.BuildTrial(trial.pk))
+            else:
+                trials.fail(trial, why, error.log)
         return
     with context.finishing():
         trials.run_cases(trial)
@@ -59,17 +107,20 @@ def _resolve(trial: Trial, context: Context) -> None:
     base = Spec.parse(trial.asked_base) if trial.asked_base else None
     is_commit = base is None or base.source is Source.COMMIT
     head = history.refresh(context.progress) if is_commit or change.form is not Form.PATH else None
-    at = _commit(base.name) if base and is_commit else head.hash if head else ""
+    at = history.find(base.name).hash if base and is_commit else head.hash if head else ""
     match change.form:
         case Form.PATH:
             found = _Found(at, stands_for=str(change))
         case Form.PATCH:
-            found = _Found(at, bytes(trial.patch))
+            touched = sorted(filter(is_input, as_written(bytes(trial.patch)).touched))
+            found = _Found(at, bytes(trial.patch), facts={"inputs_changed": touched})
         case Form.COMMIT:
-            found = _branch(mirror(), _commit(change.name), is_trusted=not settings.SANDBOX)
+            found = _branch(
+                mirror(), history.find(change.name).hash, context, is_trusted=not settings.SANDBOX
+            )
         case Form.PULL_REQUEST:
             with mirror().pull_request(int(change.name), context.progress) as (repo, tip):
-                found = _branch(repo, tip.hash, is_trusted=False)
+                found = _branch(repo, tip.hash, context, is_trusted=False)
             with suppress(InputError, PlatformError):  # its last commit's subject will do
                 if title := github.pull_request_title(int(change.name)):
                     found.facts["title"] = readable(title.encode(errors="replace"))[:300]
@@ -88,13 +139,7 @@ def _resolve(trial: Trial, context: Context) -> None:
     trials.record_toolchains(trial, origin, found.stands_for, **known)
 
 
-def _commit(revision: str) -> str:
-    if found := mirror().find(revision):
-        return found.hash
-    raise InputError(f"{settings.LLVM_REPO} has no commit, tag or branch called {revision}.")
-
-
-def _branch(repo: Mirror, tip: str, *, is_trusted: bool) -> _Found:
+def _branch(repo: Mirror, tip: str, context: Context, *, is_trusted: bool) -> _Found:
     """Finds what a commit changes since it left the tracked branch or, if it is on it, alone."""
     head, data, stored = commits.head(), repo.find(tip), commits.by_hash(tip)
     assert head and data
@@ -104,14 +149,20 @@ def _branch(repo: Mirror, tip: str, *, is_trusted: bool) -> _Found:
     )
     parent = next((each for each in before if _is_on_the_branch(each)), None)
     if parent is None:
-        raise InputError(f"No commit of {settings.BRANCH} comes before {tip[:12]}.")
-    files = repo.files_changed(tip, parent)[: trials.MAX_FILES]
-    facts: dict[str, object] = {"head": tip, "title": data.subject, "files_changed": files}
+        raise InputError(
+            f"No commit of {settings.BRANCH} comes before {tip[:12]}.{history.if_shallow()}"
+        )
+    files = repo.files_changed(tip, parent)
+    facts: dict[str, object] = {"head": tip, "title": data.subject}
+    facts |= {
+        "files_changed": files[: trials.MAX_FILES],
+        "inputs_changed": [*filter(is_input, files)],
+    }
     if repo.inputs(tip) == repo.inputs(parent):
         return _Found(parent, stands_for=f"{Source.COMMIT}:{parent}", facts=facts)
     if is_trusted or (stored and stored.position is not None):
         return _Found(parent, stands_for=f"{Source.COMMIT}:{tip}", facts=facts)
-    return _Found(parent, repo.difference(parent, tip), facts=facts)
+    return _Found(parent, repo.difference(parent, tip, context.progress), facts=facts)
 
 
 def _is_on_the_branch(commit: str) -> bool:
@@ -130,7 +181,9 @@ def _build_patched(trial: Trial, toolchain: Toolchain, context: Context) -> None
     if mirror().find(trial.parent) is None:  # another machine found it
         mirror().fetch(context.progress)
     patch = as_written(bytes(trial.patch))
-    build = PatchedBuild(builder(), box.bwrap, trial.parent, patch, context.progress, context.log)
+    build = PatchedBuild(
+        builder(toolchain.recipe), box.bwrap, trial.parent, patch, context.progress, context.log
+    )
     spec = Spec(Source.TRIAL, build.key())
     toolchains.record_inputs(toolchain, spec.name)
     _lease = store().lease(spec)

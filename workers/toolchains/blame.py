@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from dashboard.domain.errors import BrokenBuildError, PlatformError
+from dashboard.domain.errors import BrokenBuildError, NoSlimBuildError, PlatformError
+from workers.toolchains.maker.graph import OWN
+from workers.toolchains.maker.slim import NO_SLIM_BUILD
 
 KEPT_LINES = 400
 _LEAD_IN = 40  # lines kept before the first error
@@ -42,6 +44,8 @@ def failure_of(status: int, log: str) -> Exception:
     A commit is blamed only on a plain compiler or CMake error, with no sign of trouble here.
     """
     lines = _COLOUR.sub("", log).splitlines()
+    if status == NO_SLIM_BUILD and lines:
+        return NoSlimBuildError(f"No slim build can be made of it: {_brief(lines[-1])}", "")
     said = list(_complaints(lines))
     ours = next((t for _, t in said if _OUR_FAULT.search(t) and not _AUTHORED.match(t)), None)
     at, theirs = next(((at, t) for at, t in said if _COMMITS_FAULT.search(t)), (0, None))
@@ -51,6 +55,8 @@ def failure_of(status: int, log: str) -> Exception:
         )
     start = max(0, at - _LEAD_IN)
     kept = "".join(f"{line}\n" for line in lines[start : start + KEPT_LINES])
+    if theirs.startswith(f"{OWN}/"):  # in a source that we wrote
+        return NoSlimBuildError(f"No slim build can be made of it: {_brief(theirs)}", kept)
     return BrokenBuildError(f"It does not build: {_brief(theirs)}", kept)
 
 

@@ -1,25 +1,28 @@
 """`commit:REV`: builds llvm-project in a tree that is kept from one commit to the next."""
 
 import hashlib
-import os
 import re
 import shutil
 import subprocess
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dashboard.domain.errors import BrokenBuildError, PlatformError
+from dashboard.domain.errors import BrokenBuildError, NoSlimBuildError, PlatformError
 from dashboard.domain.progress import Progress
+from dashboard.domain.slim import Recipe
 from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES
-from workers.toolchains import build_tools
+from workers.toolchains import build_tools, files
 from workers.toolchains.blame import failure_of
-from workers.toolchains.files import copy_needed
+from workers.toolchains.checkout import check_out
 from workers.toolchains.git import Mirror
-from workers.toolchains.process import stream
+from workers.toolchains.maker.graph import LAUNCHER, OWN
+from workers.toolchains.transcript import Transcript
 
+MAKER = Path(__file__).with_name("maker")
+PYTHON = Path(sys.executable).resolve()
 RECIPE = (
     "-DCMAKE_BUILD_TYPE=Release",
     "-DLLVM_ENABLE_ASSERTIONS=ON",
@@ -32,8 +35,17 @@ RECIPE = (
     "-DLLVM_INCLUDE_DOCS=OFF",
     "-DLLVM_APPEND_VC_REV=OFF",  # or every commit would relink everything
 )
-_OPTIONAL = (*RUNNER_NAMES, *RUNTIME_LIBRARIES)
-_READ_LINES = 20_000  # one error in a template can run to thousands
+# These change how long a build takes and not what its tools do, so they are no part of its key.
+_FOR_SPEED = (
+    "-DCMAKE_C_FLAGS_RELEASE=-O0",
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
+    "-DLLVM_ENABLE_WARNINGS=OFF",
+    "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON",  # the maker has its own
+)
+SLOWDOWN = (
+    10  # of tools that were built so. Their time limits grow by it, or they would seem to hang.
+)
+_IN_A_SOURCE = re.compile(r"It does not build: \S+:\d+:")
 # Flags that choose a linker, or name a file that may. LLVM refuses to be given two.
 _CHOOSES_LINKER = re.compile(
     r"LLVM_ENABLE_LLD|LLVM_USE_LINKER|CMAKE_LINKER|-fuse-ld|^-C|TOOLCHAIN_FILE|^--toolchain"
@@ -42,10 +54,13 @@ _CHOOSES_LINKER = re.compile(
 
 @dataclass(frozen=True)
 class Builder:
+    """Makes full builds or, given a recipe, slim ones."""
+
     mirror: Mirror
     flags: Sequence[str]
     jobs: int
     trees: int
+    slim: Recipe | None = None
 
     def key(self, commit: str) -> str:
         """Returns the key of a commit's build. Commits with the same key share one toolchain."""
@@ -64,7 +79,10 @@ class Builder:
     ) -> None:
         with self.tree_at(commit, progress, log) as tree:
             tree.bring_up_to_date()
-            copy_needed(tree.output, tree.output, target)
+            if self.slim:
+                files.copy_slim(tree.output, target)
+            else:
+                files.copy_needed(tree.output, tree.output, target)
 
     @contextmanager
     def tree_at(
@@ -76,15 +94,27 @@ class Builder:
                 f"Building a commit needs {' and '.join(missing)}. Install that first."
             )
         store = self.mirror.store
-        names = [f"tree-{number}" for number in range(self.trees)]
+        # Apart, so that a probe neither waits for a full build nor makes the next one start over.
+        names = [f"{'slim' if self.slim else 'tree'}-{number}" for number in range(self.trees)]
         with store.any_lock(names, progress) as (name, descriptor):
-            tree = Tree(self, store.root / "trees" / name, descriptor, progress, log)
-            progress(f"Checking out {commit[:12]}")
-            self.mirror.check_out(commit, tree.source)
+            tree = Tree(self, store.root.resolve() / "trees" / name, descriptor, progress, log)
+            check_out(self.mirror, commit, tree.source, progress)
             yield tree
 
+    def maker(self, output: Path) -> list[str]:
+        """Returns the command that compiles a configured folder."""
+        start = ["env", f"--chdir={output}", f"PYTHONPATH={MAKER.parent}", str(PYTHON)]
+        return [*start, "-B", "-P", "-S", "-m", MAKER.name, f"--jobs={self.jobs}", *self._wanted]
+
+    @property
+    def _wanted(self) -> list[str]:
+        if self.slim:
+            return ["--passes", *self.slim.passes, "--dialects", *self.slim.dialects]
+        return ["--optional", *RUNNER_NAMES, *RUNTIME_LIBRARIES]
+
     def _key(self, inputs: str) -> str:
-        return hashlib.sha256("\0".join([inputs, *RECIPE, *self.flags]).encode()).hexdigest()[:32]
+        parts = [inputs, *RECIPE, *self.flags, *(self._wanted if self.slim else ())]
+        return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -108,13 +138,19 @@ class Tree:
         was_used = self.output.exists()
         try:
             self._make()
-        except BrokenBuildError:
+        except BrokenBuildError as error:
             # What an earlier commit left behind must not be held against this one.
-            if not was_used:
+            if not was_used or not self._may_be_a_leftover(error):
                 raise
             self.log("Trying again in a clean tree.\n")
             shutil.rmtree(self.output)
             self._make()
+
+    def _may_be_a_leftover(self, error: BrokenBuildError) -> bool:
+        """Under an unchanged graph, Ninja has renewed all that a source file includes."""
+        if isinstance(error, NoSlimBuildError):
+            return False
+        return (self.output / OWN / "reconfigured").exists() or not _IN_A_SOURCE.match(str(error))
 
     def _clear_if_built_otherwise(self) -> None:
         """Drops what other tools or flags built. Ninja does not notice a replaced compiler."""
@@ -126,6 +162,21 @@ class Tree:
             note.write_text(now)
 
     def _make(self) -> None:
+        note, ours = self.output / OWN / "configured", repr([*RECIPE, *_FOR_SPEED])
+        if not (note.exists() and note.read_text() == ours and self._has_current_graph()):
+            note.unlink(missing_ok=True)
+            note.parent.mkdir(parents=True, exist_ok=True)
+            if (self.output / "build.ninja").exists():
+                note.with_name("reconfigured").touch()
+            self._configure_or_blame()
+            note.write_text(ours)
+        self._run("Compiling", *self.builder.maker(self.output))
+
+    def _has_current_graph(self) -> bool:
+        command = ["ninja", "-C", str(self.output), "-n", "build.ninja"]
+        return b"no work to do" in subprocess.run(command, capture_output=True, check=False).stdout
+
+    def _configure_or_blame(self) -> None:
         try:
             self._configure(self.builder.flags)
         except BrokenBuildError as error:
@@ -135,19 +186,20 @@ class Tree:
                     f"The commit configures only without WRONGCODE_CMAKE_FLAGS: {why}"
                 ) from error
             raise
-        self._compile()
 
     def _configure(self, flags: Sequence[str]) -> None:
         # The cache would keep a flag that was taken away, and the defaults of an earlier commit.
         (self.output / "CMakeCache.txt").unlink(missing_ok=True)
-        launcher = "ccache" if shutil.which("ccache") else ""
         uses_lld = shutil.which("ld.lld") and not any(map(_CHOOSES_LINKER.search, flags))
         self._run(
             "Configuring",
             *("cmake", "-G", "Ninja", "-S", str(self.source / "llvm"), "-B", str(self.output)),
-            *("--no-warn-unused-cli", *RECIPE),
+            *("--no-warn-unused-cli", *RECIPE, *_FOR_SPEED),
             *(["-DLLVM_USE_LINKER=lld"] if uses_lld else []),
-            *(f"-DCMAKE_{language}_COMPILER_LAUNCHER={launcher}" for language in ("C", "CXX")),
+            *(
+                f"-DCMAKE_{name}_COMPILER_LAUNCHER={self.output / LAUNCHER}"
+                for name in ("C", "CXX")
+            ),
             *flags,
         )
 
@@ -159,62 +211,8 @@ class Tree:
             return False
         return True
 
-    def _compile(self) -> None:
-        ninja = ("ninja", "-C", str(self.output))
-        listing = subprocess.run(
-            [*ninja, "-t", "targets", "all"], capture_output=True, text=True, check=False
-        )
-        targets = targets_among(listing.stdout)
-        for name in set(_OPTIONAL) - set(targets):  # such as the runner under its other name
-            for stale in [
-                *self.output.glob(f"bin/{name}"),
-                *self.output.glob(f"lib/lib{name}.so*"),
-            ]:
-                stale.unlink()
-        self._run("Compiling", *ninja, "-j", str(self.builder.jobs), *targets)
-
     def _run(self, step: str, *command: str) -> None:
         transcript = Transcript(step, self.source, self.progress, self.log)
-        cache = str(self.builder.mirror.store.root / "ccache")
-        if status := transcript.run(command, {"CCACHE_DIR": cache}, [self.lock]):
+        cache = {"CCACHE_DIR": str(self.builder.mirror.store.root / "ccache")}
+        if status := transcript.run(command, cache | build_tools.chosen_compilers(), [self.lock]):
             raise failure_of(status, transcript.text)
-
-
-def targets_among(listing: str) -> list[str]:
-    """Picks what to build from what `ninja -t targets all` lists."""
-    offered = {line.partition(":")[0] for line in listing.splitlines()}
-    return ["mlir-opt", *(name for name in _OPTIONAL if name in offered)]
-
-
-class Transcript:
-    """Follows one step of a build: logs its lines, reports its progress and keeps the last."""
-
-    def __init__(
-        self, step: str, source: Path, progress: Progress, log: Callable[[str], None]
-    ) -> None:
-        self._step, self._source, self._progress, self._log = step, source, progress, log
-        self._lines: deque[str] = deque(maxlen=_READ_LINES)
-        self._fraction: float | None = None
-        progress(step)
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self._lines)
-
-    def watch(self, line: str) -> None:
-        if done := re.match(r"\[(\d{1,9})/([1-9]\d{0,8})\]", line):
-            self._fraction = min(int(done[1]) / int(done[2]), 1)
-        elif line:
-            self._lines.append(line.replace(f"{self._source}/", "").rstrip("\n")[:1000])
-        self._log(line)
-        self._progress(self._step, self._fraction)
-
-    def run(
-        self,
-        command: Sequence[str],
-        defaults: Mapping[str, str] | None = None,
-        keep_open: Sequence[int] = (),
-    ) -> int:
-        """Runs a trusted command, outside the sandbox."""
-        environment = {**(defaults or {}), **os.environ, "LC_ALL": "C", "NINJA_STATUS": "[%f/%t] "}
-        return stream(command, self.watch, environment, keep_open)

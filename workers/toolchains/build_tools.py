@@ -13,7 +13,8 @@ from workers.toolchains.git import Mirror
 
 Version = tuple[int, ...]
 
-_COMPILERS = {"C": ("CC", "cc", "gcc", "clang"), "CXX": ("CXX", "c++", "g++", "clang++")}
+# Clang first: it builds llvm-project in half GCC's time.
+_COMPILERS = {"C": ("CC", "clang", "cc", "gcc"), "CXX": ("CXX", "clang++", "c++", "g++")}
 VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
 _COMPILER_CHECK = "llvm/cmake/modules/CheckCompilerVersion.cmake"
 # Where llvm-project states each minimum, and what LLVM 24 asks for.
@@ -58,12 +59,19 @@ def find(*names: str) -> Tool | None:
 
 def compiler(language: str, flags: Sequence[str]) -> Tool | None:
     """Returns the compiler that CMake takes for `C` or `CXX`."""
-    variable, *usual = _COMPILERS[language]
+    variable, clang, *usual = _COMPILERS[language]
+    usual = [clang] if chosen_compilers() else [*usual, clang]
     pattern = re.compile(rf"(?:-D)?CMAKE_{language}_COMPILER(?::\w+)?=([^;]+)")
     by_flag = [found[1] for flag in flags if (found := pattern.match(flag))]
     words = os.environ.get(variable, "").split()
     by_variable = [word for word in words if not word.startswith("-")]  # as in `ccache g++ -m64`
     return find(*(by_flag[-1:] or by_variable[-1:] or usual))
+
+
+def chosen_compilers() -> dict[str, str]:
+    """Returns the variables that make CMake take Clang, unless a person has named a compiler."""
+    clang = {variable: shutil.which(name) or "" for variable, name, *_ in _COMPILERS.values()}
+    return clang if all(clang.values()) and not any(map(os.environ.get, clang)) else {}
 
 
 def identity(flags: Sequence[str]) -> str:

@@ -11,8 +11,11 @@ from pathlib import Path
 
 from dashboard.domain.downstream import Downstream
 from dashboard.domain.errors import InputError
+from dashboard.domain.output import readable
 from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES, Tools
+from workers.toolchains.maker import slim
 
+SLIM_FILES = {slim.PROGRAM: "bin/mlir-opt", slim.INPUTS: "lib/slim-inputs.txt"}  # built, and kept
 _SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64|/[\w-]+-linux-gnu\w*)?/[^/]+")
 
 
@@ -25,6 +28,8 @@ def find_tools(root: Path, opts: Sequence[str] = ()) -> Tools:
     opt = root / "bin" / "mlir-opt"
     if not opt.is_file():
         opt = next(iter(downstream.values()), opt)
+    if opt.is_file() and (root / SLIM_FILES[slim.INPUTS]).exists():
+        return Tools(str(opt), "", {}, (), (str(root / "bin"),))
     runners = [root / "bin" / name for name in RUNNER_NAMES if (root / "bin" / name).is_file()]
     if not opt.is_file() or not runners:
         missing = "mlir-runner" if opt.is_file() else "mlir-opt"
@@ -118,6 +123,19 @@ def copy_tools(tools: Tools, loaded: Mapping[str, Path], within: Path, target: P
             destination.symlink_to(copied[path.resolve()].name)
         else:
             copied[path.resolve()] = Path(shutil.copy(path, destination))
+
+
+def copy_slim(output: Path, target: Path) -> None:
+    """Copies a slim build out of its build folder."""
+    for built, kept in SLIM_FILES.items():
+        (target / kept).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(output / built, target / kept)
+
+
+def slim_inputs(root: Path) -> tuple[str, ...]:
+    """Lists the files of llvm-project that a slim build was made from. A full one lists none."""
+    listing = root / SLIM_FILES[slim.INPUTS]
+    return tuple(readable(listing.read_bytes()).splitlines()) if listing.exists() else ()
 
 
 def contents(folder: Path) -> list[Path]:

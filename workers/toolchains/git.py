@@ -1,33 +1,24 @@
 """A mirror of llvm-project: its history, and what in it a build depends on."""
 
 import hashlib
-import os
-import re
-import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from dashboard.domain.commit import CommitData, check_revision
 from dashboard.domain.errors import InputError, PlatformError
-from dashboard.domain.output import readable
 from dashboard.domain.progress import Progress
-from workers.toolchains.process import stream
+from workers.toolchains.inputs import INPUTS, INPUTS_AMONG_THOSE, NOT_INPUTS, OPENED, is_input
+from workers.toolchains.origin import Origin
+from workers.toolchains.repository import Repository
 from workers.toolchains.store import Store
 
-# The JIT lives in llvm/, and the test passes in mlir/test/lib. APFloat includes libc's headers.
-INPUTS = ("llvm", "mlir", "cmake", "third-party", "libc")
-NOT_INPUTS = (
-    *("llvm/test", "llvm/docs", "llvm/unittests", "llvm/examples", "llvm/utils/gn"),
-    *("mlir/test", "mlir/docs", "mlir/unittests", "mlir/examples"),
-    *("libc/test", "libc/docs", "libc/benchmarks", "libc/examples", "libc/fuzzing"),
-)
-INPUTS_AMONG_THOSE = ("mlir/test/lib", "mlir/test/CMakeLists.txt")
-_OPENED = ("llvm", "llvm/utils", "mlir", "mlir/test", "libc")  # inputs only in part
 _FORMAT = "--format=%H%x1f%ct%x1f%an%x1f%s"
+NO_FILE = "0" * 40
 
 
 @dataclass(frozen=True)
@@ -41,17 +32,41 @@ class Mirror:
         name = hashlib.sha256(self.url.encode()).hexdigest()[:16]
         return self.kept_in or self.store.root / "mirrors" / name
 
+    @property
+    def commits(self) -> Repository:
+        """The repository, for what needs no file's contents."""
+        return Repository(self.folder)
+
+    @property
+    def files(self) -> Repository:
+        """The repository, with the files that were fetched and those of a local clone."""
+        return Repository(self.folder, self._origin.borrowing)
+
+    @property
+    def is_shallow(self) -> bool:
+        return (self.folder / "shallow").exists()
+
+    @cached_property
+    def _origin(self) -> Origin:
+        return Origin(self.url)
+
     def fetch(self, progress: Progress) -> None:
-        step = "Fetching llvm-project"
-        progress(step)
-        if not Path(self.url).exists() and not re.match(r"\w+://|[\w.-]+@[\w.-]+:", self.url):
-            raise InputError(f"WRONGCODE_LLVM_REPO is {self.url}, which is no URL and no folder.")
-        with self.store.lock(self.folder.name, progress):
+        with self._writing(progress):
+            self.commits.output("init", "--quiet", "--bare")
+            self._origin.fetch_history(self.commits, progress)
+
+    def fetch_files(self, blobs: Collection[str], progress: Progress) -> None:
+        if missing := self._origin.missing(self.commits, blobs):
+            with self._writing(progress):
+                self._origin.fetch_files(self.commits, missing, progress)
+
+    @contextmanager
+    def _writing(self, progress: Progress) -> Iterator[None]:
+        with self.store.lock(f"fetch-{self.folder.name}", progress):
             self.folder.mkdir(parents=True, exist_ok=True)
             for stale in self.folder.rglob("*.lock"):  # left by a fetch that was killed
                 stale.unlink()
-            self._git("init", "--quiet", "--bare")
-            self._fetch(step, progress, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            yield
 
     @contextmanager
     def pull_request(
@@ -61,29 +76,23 @@ class Mirror:
 
         It never enters the mirror, where any commit may be built outside the sandbox.
         """
-        step, ref = f"Fetching pull request {number}", f"refs/pull/{number}/head"
-        progress(step)
         with self.store.workspace(f"pull-{self.folder.name}-{number}", progress) as scratch:
             apart = replace(self, kept_in=scratch)
-            apart._git("init", "--quiet", "--bare")
+            apart.commits.output("init", "--quiet", "--bare")
             (scratch / "objects/info/alternates").write_text(f"{self.folder / 'objects'}\n")
-            try:
-                apart._fetch(step, progress, "--no-tags", f"+{ref}:{ref}")
-            except PlatformError as error:
-                if "couldn't find remote ref" in str(error):
-                    raise InputError(f"{self.url} has no pull request {number}.") from error
-                raise
-            head = apart.find(ref)
+            if self.is_shallow:
+                (scratch / "shallow").write_bytes((self.folder / "shallow").read_bytes())
+            head = apart.find(self._origin.fetch_pull_request(apart.commits, number, progress))
             assert head
             yield apart, head
 
-    def difference(self, old: str, new: str) -> bytes:
+    def difference(self, old: str, new: str, progress: Progress) -> bytes:
         """Returns the patch that makes one commit's files the other's."""
-        command = self._command("diff-tree", "--patch", "--binary", "--no-renames", old, new)
-        done = subprocess.run(command, env=_environment(), capture_output=True, check=False)
-        if done.returncode:
-            raise PlatformError(f"git diff-tree failed: {readable(done.stderr).strip()[-300:]}")
-        return done.stdout
+        diff = ("diff-tree", "-r", "--no-renames", old, new)
+        changes = [line.split() for line in self.commits.text(*diff).splitlines()]
+        blobs = {c[at + 2] for c in changes for at in (0, 1) if not c[at].endswith("160000")}
+        self.fetch_files(blobs - {NO_FILE}, progress)
+        return self.files.output(*diff, "--patch", "--binary")
 
     def find(self, revision: str) -> CommitData | None:
         """Looks a revision up without fetching.
@@ -93,23 +102,19 @@ class Mirror:
         if not (self.folder / "HEAD").exists():
             return None
         wanted = f"{check_revision(revision)}^{{commit}}"
-        done = self._run(
-            "rev-parse",
-            "--verify",
-            "--end-of-options",
-            wanted,
-            variables={"GIT_NO_LAZY_FETCH": "1"},
-        )
-        if "ambiguous" in done.stderr and (done.returncode or "refname" in done.stderr):
+        done = self.commits.run("rev-parse", "--verify", "--end-of-options", wanted)
+        if b"ambiguous" in done.stderr and (done.returncode or b"refname" in done.stderr):
             raise InputError(f"{revision} is ambiguous in llvm-project. Give more of the hash.")
         if done.returncode:
             return None
-        return _commit(self._git("log", "-1", _FORMAT, done.stdout.strip()).rstrip("\n"))
+        found = done.stdout.decode().strip()
+        return _commit(self.commits.text("log", "-1", _FORMAT, found).rstrip("\n"))
 
     def history(self, head: str) -> Iterator[CommitData]:
         """Yields first parents, the newest first. Stop reading at any time."""
-        command = self._command("log", "--first-parent", _FORMAT, head)
-        with subprocess.Popen(command, stdout=subprocess.PIPE, env=_environment()) as process:
+        command = self.commits.command("log", "--first-parent", _FORMAT, head)
+        environment = self.commits.environment
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
             try:
                 for line in process.stdout or ():
                     yield _commit(line.decode(errors="replace").rstrip("\n"))
@@ -121,114 +126,34 @@ class Mirror:
     def changing_inputs(self, old: str, new: str) -> set[str]:
         """Returns the commits after `old`, up to `new`, that change a build input."""
         log = ("rev-list", "--first-parent", f"{old}..{new}", "--")
-        most = self._git(*log, *INPUTS, *(f":(exclude){path}" for path in NOT_INPUTS))
-        return {*most.split(), *self._git(*log, *INPUTS_AMONG_THOSE).split()}
+        most = self.commits.text(*log, *INPUTS, *(f":(exclude){path}" for path in NOT_INPUTS))
+        return {*most.split(), *self.commits.text(*log, *INPUTS_AMONG_THOSE).split()}
 
-    def inputs(self, commit: str, without: Sequence[str] = ()) -> str:
+    def inputs(self, commit: str, without: Collection[str] = ()) -> str:
         """Returns a digest that is equal for commits whose build inputs are the same trees."""
-        paths = [*INPUTS, *(f"{path}/" for path in _OPENED)]
-        entries = self._git(
+        paths = [*INPUTS, *(f"{path}/" for path in OPENED)]
+        entries = self.commits.text(
             "ls-tree", commit, "--", *(path for path in paths if path.split("/")[0] not in without)
         )
-        kept = [entry for entry in entries.splitlines() if _is_input(entry.partition("\t")[2])]
+        kept = [entry for entry in entries.splitlines() if is_input(entry.partition("\t")[2])]
         return hashlib.sha256("\n".join(kept).encode()).hexdigest()
 
     def read(self, revision: str, path: str) -> str:
         """Returns a file's text, or "" if it cannot be had without fetching."""
-        if not shutil.which("git"):
+        try:
+            repository = self._origin.clone or self.commits
+            return repository.text("cat-file", "blob", "--", f"{revision}:{path}")
+        except (InputError, PlatformError):
             return ""
-        where = ("-C", self.url) if Path(self.url).is_dir() else ("--git-dir", str(self.folder))
-        return subprocess.run(
-            ["git", *where, "cat-file", "blob", "--", f"{revision}:{path}"],
-            # With no protocol allowed, a git that predates the first variable cannot fetch either.
-            env={**_environment(), "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""},
-            capture_output=True,
-            errors="replace",
-            check=False,
-        ).stdout
 
     def branch_point(self, name: str, head: str) -> str | None:
-        return self._run("merge-base", "--end-of-options", name, head).stdout.strip() or None
+        found = self.commits.run("merge-base", "--end-of-options", name, head)
+        return found.stdout.decode().strip() or None
 
     def files_changed(self, commit: str, since: str = "") -> list[str]:
-        return self._git(
+        return self.commits.text(
             "diff-tree", "-r", "--name-only", "--no-renames", since or f"{commit}^", commit
         ).splitlines()
-
-    def tests(self, commit: str, progress: Progress) -> Iterator[tuple[str, Path]]:
-        """Yields the `.mlir` files of `mlir/test` at a commit. Each is there until the last."""
-        if self._run("rev-parse", "--verify", f"{commit}:mlir/test").returncode:
-            raise InputError(f"{commit[:12]} has no folder mlir/test.")
-        with self.store.workspace(f"tests-{self.folder.name}", progress) as scratch:
-            self.check_out(f"{commit}:mlir/test", scratch / "test")
-            for path in sorted((scratch / "test").rglob("*.mlir")):
-                if path.is_file() and not path.is_symlink():
-                    yield f"mlir/{path.relative_to(scratch)}", path
-
-    def check_out(self, commit: str, folder: Path) -> None:
-        """Checks a commit out, touching only the files that differ from the last, so that Ninja
-        does little.
-        """
-        folder.mkdir(parents=True, exist_ok=True)
-        index = folder.with_suffix(".index")
-        folder.with_suffix(".index.lock").unlink(missing_ok=True)
-        unfinished = folder.with_suffix(".unfinished")
-        if unfinished.exists():  # the index no longer says what is on disk
-            shutil.rmtree(folder)
-            folder.mkdir()
-            index.unlink(missing_ok=True)
-        unfinished.touch()
-        variables = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
-        self._git("read-tree", "--reset", "-u", commit, variables=variables)
-        unfinished.unlink()
-
-    def _fetch(self, step: str, progress: Progress, *refs: str) -> None:
-        self._git("config", "--", "remote.origin.url", self.url)
-        # Files are fetched only when a commit is built.
-        partial = [] if Path(self.url).exists() else ["--filter=blob:none"]
-        said: list[str] = []
-
-        def watch(line: str) -> None:
-            percent = re.search(r"Receiving objects: +(\d+)%", line)
-            said.append(line)
-            progress(step, int(percent[1]) / 100 if percent else None)
-
-        command = self._command("fetch", "--progress", "--prune", *partial, "origin", *refs)
-        if stream(command, watch, _environment()):
-            why = " ".join("".join(said).strip().splitlines()[-4:])
-            raise PlatformError(f"Could not fetch {self.url}: {' '.join(why.split())}")
-
-    def _command(self, *arguments: str) -> list[str]:
-        if not shutil.which("git"):
-            raise PlatformError("git is missing. Install it to work with commits.")
-        return ["git", "--git-dir", str(self.folder), "-c", "gc.autoDetach=false", *arguments]
-
-    def _run(
-        self, *arguments: str, variables: Mapping[str, str] | None = None
-    ) -> subprocess.CompletedProcess[str]:
-        environment = {**_environment(), **(variables or {})}
-        return subprocess.run(
-            self._command(*arguments),
-            env=environment,
-            capture_output=True,
-            errors="replace",
-            check=False,
-        )
-
-    def _git(self, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
-        done = self._run(*arguments, variables=variables)
-        if done.returncode:
-            raise PlatformError(f"git {arguments[0]} failed: {done.stderr.strip()[-300:]}")
-        return done.stdout
-
-
-def _environment() -> dict[str, str]:
-    return {**os.environ, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
-
-
-def _is_input(path: str) -> bool:
-    is_excluded = any(path == other or path.startswith(f"{other}/") for other in NOT_INPUTS)
-    return path in INPUTS_AMONG_THOSE or not (is_excluded or path in _OPENED)
 
 
 def _commit(line: str) -> CommitData:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 from dashboard.domain.errors import InputError
 from workers.engine.sandbox import isolation
 from workers.toolchains import build_tools
+from workers.toolchains.build import MAKER, PYTHON
 from workers.toolchains.process import stream
 
 MAX_HOURS = 12
@@ -41,6 +43,7 @@ class BuildJail:
     temporary: Path  # what it sees as /tmp
     readable: Sequence[Path] = ()
     writable: Sequence[tuple[Path, Path]] = ()  # each folder, with where it appears
+    moved: Sequence[tuple[Path, Path]] = ()  # the same, but only to be read
 
     def run(
         self,
@@ -64,8 +67,9 @@ class BuildJail:
             is_linked_program = path.is_symlink() and path.is_file() and os.access(path, os.X_OK)
             how = "--symlink" if is_linked_program else "--ro-bind-try"
             arguments += [how, str(path.resolve()), str(path)]
-        for path_outside, path_inside in self.writable:
-            arguments += ["--bind", str(path_outside), str(path_inside)]
+        for how, folders in (("--bind", self.writable), ("--ro-bind", self.moved)):
+            for path_outside, path_inside in folders:
+                arguments += [how, str(path_outside), str(path_inside)]
         for name, value in {**_environment(), **(variables or {})}.items():
             arguments += ["--setenv", name, value]
         arguments += ["--remount-ro", "/", "--chdir", str(folder)]
@@ -75,7 +79,8 @@ class BuildJail:
 def tool_folders(cmake_cache: str = "") -> list[Path]:
     """Lists what the build tools need outside /usr, such as a compiler's folders in /opt."""
     programs = [*filter(None, map(shutil.which, _PROGRAMS)), *_CACHED_PROGRAM.findall(cmake_cache)]
-    found = {folder for program in programs for folder in _folders_of(Path(program))}
+    programs += [str(PYTHON), f"{sys.base_prefix}/bin/python3"]  # for the maker
+    found = {MAKER} | {folder for program in programs for folder in _folders_of(Path(program))}
     return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
@@ -97,7 +102,5 @@ def _environment() -> dict[str, str]:
         "PATH": f"{os.environ.get('PATH', '')}:/usr/bin:/bin".lstrip(":"),
         "HOME": "/tmp",
         "LC_ALL": "C",
-        # The commands still name ccache, or Ninja would take them all for new ones.
         "CCACHE_DISABLE": "1",
-        "NINJA_STATUS": "[%f/%t] ",
     }

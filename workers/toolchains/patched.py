@@ -1,6 +1,7 @@
 """Builds a stranger's patch in the sandbox, on a copy of its base's tree.
 
 The copy is mounted where the tree is, so Ninja finds all that the patch leaves alone up to date.
+Its sources are hard links, which git replaces as it applies the patch, and the build only reads.
 """
 
 import hashlib
@@ -16,10 +17,13 @@ from dashboard.domain.patch import Patch
 from dashboard.domain.progress import Progress
 from workers.toolchains import files
 from workers.toolchains.blame import KEPT_LINES, failure_of
-from workers.toolchains.build import Builder, Transcript, targets_among
+from workers.toolchains.build import Builder
+from workers.toolchains.checkout import add_files
 from workers.toolchains.jail import BuildJail, tool_folders
+from workers.toolchains.transcript import Transcript
 
-_MOST_LINES = 1_000_000  # of Ninja's targets, of which llvm-project has far fewer
+_MOST_LINES = 10_000
+_MOST_BYTES_OF_INPUTS = 4 << 20
 _LIBRARY_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 _FAILED_HUNK = re.compile(r"^error: patch failed: (.+):(\d+)$", re.M)
 _SHORT_OF_ROOM = re.compile(r"No space left|Disk quota|memory|bad_alloc|Killed|signal 9\b")
@@ -51,23 +55,24 @@ class PatchedBuild:
             temporary.mkdir()
             patch.write_bytes(self.patch.data)
             with self.builder.tree_at(self.commit, self.progress, self.log) as tree:
-                # Before the base is built, which can take hours.
-                looking = BuildJail(self.bwrap, temporary, [*tool_folders(), tree.source, patch])
-                apply = self._way_to_apply(looking, tree.source, patch)
+                sources = [(copy / tree.source.name, tree.source)]
+                self._copy(tree.source, copy, "--link")
+                mirror, touched = self.builder.mirror, self.patch.touched
+                add_files(mirror, self.commit, touched, copy / tree.source.name, self.progress)
+                for_git = BuildJail(self.bwrap, temporary, [*tool_folders(), patch], sources)
+                # Before the base is built, which can take an hour.
+                apply = self._way_to_apply(for_git, tree.source, patch)
                 try:
                     tree.bring_up_to_date()
                 except BrokenBuildError as error:
                     raise BrokenBaseError(str(error), error.log) from error
                 tools = tool_folders((tree.output / "CMakeCache.txt").read_text(errors="replace"))
-                self._copy([tree.source, tree.output], copy)
-            mounts = [(copy / folder.name, folder) for folder in (tree.source, tree.output)]
-            jail = BuildJail(self.bwrap, temporary, [*tools, patch], mounts)
-            self._run(jail, "Applying the change", apply, tree.source)
-            # First, since the change may add or rename a target.
+                self._copy(tree.output, copy, "--reflink=auto")
+            self._run(for_git, "Applying the change", apply, tree.source)
+            output = [(copy / tree.output.name, tree.output)]
+            jail = BuildJail(self.bwrap, temporary, tools, output, sources)
             self._run(jail, "Configuring the change", ["ninja", "build.ninja"], tree.output)
-            listing = self._read(jail, ["ninja", "-t", "targets", "all"], tree.output)[1]
-            ninja = ["ninja", "-j", str(self.builder.jobs), *targets_among(listing)]
-            self._run(jail, "Compiling the change", ninja, tree.output)
+            self._run(jail, "Compiling the change", self.builder.maker(tree.output), tree.output)
             self._pack(copy / tree.output.name, tools, private / "fresh", target)
 
     def _way_to_apply(self, jail: BuildJail, source: Path, patch: Path) -> list[str]:
@@ -99,10 +104,10 @@ class PatchedBuild:
         advice = ". Paths must start at the top of llvm-project." * ("No such file" in first)
         raise BrokenBuildError(f"{where}: {first[:300]}{advice}", _head(said))
 
-    def _copy(self, folders: list[Path], copy: Path) -> None:
+    def _copy(self, folder: Path, copy: Path, how: str) -> None:
         transcript = Transcript("Copying the base's tree", copy, self.progress, self.log)
         # With the times of the files, which are all that Ninja goes by.
-        if transcript.run(["cp", "--archive", "--reflink=auto", *map(str, folders), str(copy)]):
+        if transcript.run(["cp", "--archive", how, str(folder), str(copy)]):
             raise PlatformError(f"Could not copy the build tree: {transcript.text[-300:]}")
 
     def _run(self, jail: BuildJail, step: str, command: list[str], folder: Path) -> None:
@@ -134,14 +139,20 @@ class PatchedBuild:
         self.progress("Packing the tools")
         output = output.resolve()
         _quietly("chmod", "-R", "u+rwX,a-st", str(output))  # which follows no link
+        if self.builder.slim:
+            program, inputs = (output / name for name in files.SLIM_FILES)
+            _refuse_links_out(output, [program, inputs])
+            if not (program.is_file() and inputs.is_file()):
+                raise BrokenBuildError("Its build leaves no mlir-opt.", "")
+            if inputs.stat().st_size > _MOST_BYTES_OF_INPUTS:
+                raise BrokenBuildError("Its build lists too many source files.", "")
+            files.copy_slim(output, target)
+            return
         try:
             tools = files.find_tools(output)
         except InputError:
             raise BrokenBuildError("Its build leaves no mlir-opt, or no runner.", "") from None
-        for path in [*files.own_files(tools), *map(Path, tools.library_dirs)]:
-            if not any(path.resolve().is_relative_to(root) for root in (output, Path("/usr"))):
-                name = path.relative_to(output)
-                raise BrokenBuildError(f"Its build leaves {name} as a link out of the tree.", "")
+        _refuse_links_out(output, [*files.own_files(tools), *map(Path, tools.library_dirs)])
         temporary.mkdir()
         jail = BuildJail(self.bwrap, temporary, [*build_tools, output])
         ldd = ["ldd", *map(str, files.own_files(tools))]  # which may run what it is given
@@ -152,6 +163,13 @@ class PatchedBuild:
             if _LIBRARY_NAME.fullmatch(name) and path.is_file()
         }
         files.copy_tools(tools, loaded, output, target)
+
+
+def _refuse_links_out(output: Path, paths: list[Path]) -> None:
+    for path in paths:
+        if not any(path.resolve().is_relative_to(root) for root in (output, Path("/usr"))):
+            name = path.relative_to(output)
+            raise BrokenBuildError(f"Its build leaves {name} as a link out of the tree.", "")
 
 
 @contextmanager

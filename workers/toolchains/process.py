@@ -5,6 +5,7 @@ import re
 import select
 import signal
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 
 from workers.engine import yielding
@@ -17,21 +18,26 @@ def stream(
     on_line: Callable[[str], None],
     environment: Mapping[str, str],
     keep_open: Sequence[int] = (),
+    stdin: bytes = b"",
 ) -> int:
     """Runs a command, and hands its lines to `on_line`.
 
     `on_line` also gets "" in each quiet second. If it raises, the command is stopped.
     """
-    with subprocess.Popen(
-        # TERM and not KILL, so that Ninja stops its compilers even when we are killed outright.
-        ["setpriv", "--pdeathsig", "TERM", *command],
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        pass_fds=keep_open,
-        start_new_session=True,
-    ) as process:
+    with tempfile.TemporaryFile() as source:
+        source.write(stdin)
+        source.seek(0)
+        process = subprocess.Popen(
+            # TERM and not KILL, so that Ninja stops its compilers even when we are killed outright.
+            ["setpriv", "--pdeathsig", "TERM", *command],
+            env=environment,
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=keep_open,
+            start_new_session=True,
+        )
+    with process:
         assert process.stdout
         pending = b""
         try:

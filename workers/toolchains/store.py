@@ -18,7 +18,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO
 
-from dashboard.domain.errors import BrokenBuildError, InputError, PlatformError
+from dashboard.domain.errors import BrokenBuildError, InputError, NoSlimBuildError, PlatformError
 from dashboard.domain.progress import Progress, silent
 from dashboard.domain.toolchain import Installed, Source, Spec
 from workers.engine.sandbox import Sandbox
@@ -61,12 +61,15 @@ class Store:
                 try:
                     fetch(scratch, staged)
                 except BrokenBuildError as error:
-                    remembered = json.dumps([str(error), error.log])
+                    remembered = json.dumps(
+                        [str(error), error.log, isinstance(error, NoSlimBuildError)]
+                    )
                     self._failure_file(spec, built_with).write_text(remembered)
                     raise
                 progress("Checking the tools")
                 contents = files.contents(staged)
                 installed = survey(sandbox, files.find_tools(staged), files.fingerprint(contents))
+                installed = replace(installed, slim_inputs=files.slim_inputs(staged))
                 (staged / MANIFEST).write_text(json.dumps(installed.to_json()))
                 _note_of(staged).touch()
                 shutil.rmtree(folder, ignore_errors=True)
@@ -159,7 +162,8 @@ class Store:
     def known_failure(self, spec: Spec, built_with: str = "") -> BrokenBuildError | None:
         """Returns how the build failed with these build tools. Others may yet succeed."""
         with suppress(FileNotFoundError, json.JSONDecodeError):
-            return BrokenBuildError(*json.loads(self._failure_file(spec, built_with).read_text()))
+            why, log, *of_slim = json.loads(self._failure_file(spec, built_with).read_text())
+            return (NoSlimBuildError if any(of_slim) else BrokenBuildError)(why, log)
         return None
 
     def forget_failure(self, spec: Spec) -> None:

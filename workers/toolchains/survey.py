@@ -23,7 +23,7 @@ def survey(sandbox: Sandbox, tools: Tools, fingerprint: str) -> Installed:
             raise InputError(f"`{' '.join(command.arguments)}` fails: {said}")
         return readable(execution.output)
 
-    of_runner = ask(tools.runner, "--version")
+    of_runner = ask(tools.runner, "--version") if tools.runner else ""
     listed = {name: listed_passes(ask(*tools.opt_command(name), "--help")) for name in tools.opts}
     if silent := [tools.opts[name] for name, own in listed.items() if not own]:
         raise InputError(f"{silent[0]} does not answer as mlir-opt does.")

@@ -73,7 +73,7 @@ def _generic(stage: Stage) -> Stage:
 def _lowered(bench: ToolchainBench, programs: Sequence[bytes], stage: Stage) -> list[bytes]:
     """Runs a stage on all in one process. A program that fails, or is empty, comes out empty."""
     alive = [program for program in programs if program]
-    if len(alive) < 2:
+    if len(alive) < 2 or not bench.toolchain.opts_for(stage):  # no one program has its passes
         lowerings = (bench.lower(program, [stage]) for program in alive)
         chunks = [b"" if lowering.failure else lowering.ir for lowering in lowerings]
     else:

@@ -18,21 +18,26 @@ class Command(base.Command):
         parser.add_argument("--find", choices=Bisection.Find.values, default="cause")
         parser.add_argument("--old", default="", metavar="REV", help="default: from what is known")
         parser.add_argument("--new", default="", metavar="REV", help="default: from what is known")
+        parser.add_argument("--full", action="store_true", help="use full builds, not slim ones")
 
     def work(self, **options: Any) -> None:
         case = cases.find(options["case"])
-        bisection = bisections.create(case, options["find"], options["old"], options["new"])
+        bisection = bisections.create(
+            case, options["find"], options["old"], options["new"], full=options["full"]
+        )
         bisect_here(bisection, self.terminal)
         bisection.refresh_from_db()
         if not bisection.outcome:
             raise InputError(f"{bisection} was {bisection.state}.")
         commits = list(bisection.commits.order_by("position"))
         sure = as_confidence(bisection.confidence or 0)
+        how = f"{bisection.method.capitalize()} builds found this. {bisection.why_full}".strip()
         self.print_answer(
             answers.bisection(bisection),
             [
                 f"{bisection.outcome}, with {sure} confidence, after {bisection.builds} builds",
                 *(f"{commit.hash} {commit.subject}" for commit in commits),
                 *bisection.caveats,
+                how,
             ],
         )

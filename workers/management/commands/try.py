@@ -30,6 +30,7 @@ class Command(base.Command):
         parser.add_argument(
             "--base", default="", metavar="SPEC", help="default: where the change is made"
         )
+        parser.add_argument("--full", action="store_true", help="use full builds, not slim ones")
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -39,7 +40,9 @@ class Command(base.Command):
 
     def work(self, **options: Any) -> None:
         change = trials.parse(options["change"])
-        trial = trials.start(change, _patch(change), options["cases"], options["base"])
+        trial = trials.start(
+            change, _patch(change), options["cases"], options["base"], full=options["full"]
+        )
         self._finish(trial)
         trial.refresh_from_db()
         if trial.state != Trial.State.DONE:

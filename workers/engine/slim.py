@@ -1,0 +1,133 @@
+"""Runs cases on a slim build: its own passes in it, and all else in a release."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from dashboard.domain.case import CaseData
+from dashboard.domain.output import readable
+from dashboard.domain.pipeline import OPT, Stage
+from dashboard.domain.result import Command, Failure, Verdict
+from workers.engine.bench import Lowering, ToolchainBench
+from workers.engine.replay import replay
+from workers.mlir.ir import GENERIC
+
+_RELEASE = "release-mlir-opt"
+_OP = re.compile(r'"([a-z_]\w*\.[\w.]+)"\(')
+_TYPE_OR_ATTRIBUTE = re.compile(r"[!#]([a-z_]\w*)[.<]")
+_LACKS_AN_EXTENSION = "promised by dialect"
+
+
+@dataclass(frozen=True)
+class SlimBench(ToolchainBench):
+    """Its `mlir-opt` is the slim one. The release's is a second program, without those passes."""
+
+    own: Collection[str] = ()
+
+    @classmethod
+    def of(cls, slim: ToolchainBench, release: ToolchainBench, own: Collection[str]) -> "SlimBench":
+        ours, theirs = slim.toolchain, release.toolchain
+        tools = replace(
+            theirs.tools,
+            opt=ours.tools.opt,
+            mounts=(*ours.tools.mounts, *theirs.tools.mounts),
+            downstream={_RELEASE: theirs.tools.opt},
+        )
+        passes = {
+            OPT: {name: options for name, options in ours.passes.items() if name in own},
+            _RELEASE: {name: options for name, options in theirs.passes.items() if name not in own},
+        }
+        both = replace(
+            ours,
+            tools=tools,
+            passes=passes[OPT] | passes[_RELEASE],
+            passes_by_opt={opt: tuple(names) for opt, names in passes.items()},
+        )
+        return cls(
+            release.sandbox,
+            both,
+            slim.opt_limits,
+            lease=(slim.lease, release.lease),
+            is_intact=lambda thoroughly: (
+                slim.is_intact(thoroughly) and release.is_intact(thoroughly)
+            ),
+            own=own,
+        )
+
+    def lower(self, ir: bytes, stages: Sequence[Stage]) -> Lowering:
+        if unknown := self.unknown_pass(stages):
+            return Lowering(ir, unknown, ())
+        commands: list[Command] = []
+        for index, stage in enumerate(stages):
+            done = Lowering(ir, None, ())
+            for piece in self._pieces(stage):
+                done = self._lower_piece(done.ir, piece)
+                commands += done.commands
+                if done.failure:
+                    return Lowering(ir, replace(done.failure, stage=index), tuple(commands))
+            ir = done.ir
+        return Lowering(ir, None, tuple(commands))
+
+    def unknown_pass(self, stages: Sequence[Stage]) -> Failure | None:
+        for index, stage in enumerate(stages):
+            for step in stage.passes:
+                if step.name not in self.toolchain.passes:
+                    lacking = "this commit" if step.name in self.own else "the release"
+                    return Failure(Verdict.UNTESTABLE, index, f"{lacking} has no pass {step.name}.")
+        return None
+
+    def _pieces(self, stage: Stage) -> Iterator[Stage]:
+        if not stage.passes:
+            yield replace(stage, tool=_RELEASE)
+        for is_own, steps in groupby(stage.passes, key=lambda step: step.name in self.own):
+            yield replace(stage, passes=tuple(steps), tool=OPT if is_own else _RELEASE)
+
+    def _lower_piece(self, ir: bytes, piece: Stage) -> Lowering:
+        done = super().lower(ir, [piece])
+        if done.failure and _LACKS_AN_EXTENSION in done.failure.errors and piece.tool == OPT:
+            reason = "the slim build lacks an interface that the pass needs."
+            failure = replace(done.failure, verdict=Verdict.UNTESTABLE, reason=reason)
+            return replace(done, failure=failure)
+        if done.failure and done.failure.verdict is Verdict.UNTESTABLE:
+            # The two may spell an op differently, and often still share its generic form.
+            other = replace(_printing(piece), tool=_RELEASE if piece.tool == OPT else OPT)
+            generic = super().lower(ir, [other])
+            if not generic.failure and not (again := super().lower(generic.ir, [piece])).failure:
+                return again
+        return done
+
+
+def ops_met(release: ToolchainBench, case: CaseData, passes: Collection[str]) -> set[str]:
+    """Lists the ops that go into and come out of these passes, when a release runs a case.
+
+    A dialect that only a type or an attribute comes from is listed by its name alone.
+    """
+    watching = _Watching(release.sandbox, release.toolchain, own=passes)
+    replay(watching, case)
+    return watching.met
+
+
+@dataclass(frozen=True)
+class _Watching(ToolchainBench):
+    own: Collection[str] = ()
+    met: set[str] = field(default_factory=set)
+
+    def lower(self, ir: bytes, stages: Sequence[Stage]) -> Lowering:
+        now = Lowering(ir, None, ())
+        for stage in (
+            stages if any(s.name in self.own for one in stages for s in one.passes) else ()
+        ):
+            for is_own, steps in groupby(stage.passes, key=lambda step: step.name in self.own):
+                before = now
+                if not before.failure:
+                    now = super().lower(before.ir, [replace(stage, passes=tuple(steps))])
+                for each in (before, now) if is_own and not before.failure else ():
+                    text = readable(super().lower(each.ir, [_printing(stage)]).ir)
+                    self.met.update(_OP.findall(text), _TYPE_OR_ATTRIBUTE.findall(text))
+        return super().lower(ir, stages)
+
+
+def _printing(stage: Stage) -> Stage:
+    """Returns the stage that prints another's input in generic form."""
+    return Stage((), tuple(dict.fromkeys([*stage.switches, *GENERIC])))
