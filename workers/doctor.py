@@ -10,6 +10,7 @@ from django.db import DatabaseError, connection
 from dashboard.clients import broker
 from dashboard.domain.case import Checks
 from dashboard.domain.errors import InputError, PlatformError
+from dashboard.domain.slim import COLD
 from dashboard.models import Worker
 from dashboard.services import home, workers
 from workers.engine.checks import filecheck_on_path, find_filecheck, unmet_check
@@ -19,7 +20,7 @@ from workers.toolchains import build_tools, programs
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 GB = 10**9
-ROOM_TO_RUN, ROOM_TO_BUILD = 2 * GB, 30 * GB
+ROOM_TO_RUN, ROOM_TO_BUILD = 2 * GB, sum(cost.gigabytes for cost in COLD.values()) * GB
 _OLDEST_GIT = (2, 30)  # for `rev-parse --end-of-options`
 
 
@@ -115,7 +116,7 @@ def _build_tools() -> Finding:
     tools[family] = compiler
     versions = {name: tool.version for name, tool in tools.items() if tool}
     if lacking := [name for name in tools if name not in versions]:
-        packages = {"git": "git", "CMake": "cmake", "Ninja": "ninja-build", "GCC": "g++"}
+        packages = {"git": "git", "CMake": "cmake", "Ninja": "ninja-build", "GCC": "clang"}
         found = "Commits cannot be built here. Releases still run."
         fix = f"apt install {' '.join(packages[name] for name in lacking)}"
         if not compiler:
@@ -131,7 +132,9 @@ def _build_tools() -> Finding:
         return Finding(
             "build tools", WARNING, f"{found}. Building {settings.BRANCH} needs {wanted}.", fix
         )
-    return Finding("build tools", OK, found)
+    quick = {"clang": "clang++", "lld": "ld.lld", "ccache": "ccache"}
+    absent = " ".join(package for package, program in quick.items() if not shutil.which(program))
+    return Finding("build tools", OK, found, absent and f"For quicker builds: apt install {absent}")
 
 
 def _dotted(version: build_tools.Version) -> str:

@@ -55,6 +55,7 @@ class Bisection(models.Model):
     why_full = models.TextField(blank=True, default="")  # if nobody asked for that
     recipe_data = models.JSONField(null=True)  # while its method is slim
     ops = models.JSONField(default=list)  # those that the recipe's passes meet
+    rewrite = models.TextField(blank=True, default="")
     # A digest of the files that its candidates were found by, and whether a build listed those.
     weighed_for = models.CharField(max_length=16, blank=True, default="")
     knows_inputs = models.BooleanField(default=False)

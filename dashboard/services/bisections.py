@@ -175,9 +175,10 @@ def likeliest(bisection: Bisection) -> QuerySet[Candidate]:
     return bisection.candidates.select_related("commit").order_by("-weight", "pk")[:LIKELIEST]
 
 
-def use_slim_builds(bisection: Bisection, recipe: Recipe, ops: list[str]) -> None:
-    bisection.method, bisection.recipe_data, bisection.ops = Method.SLIM, recipe.to_json(), ops
-    bisection.save(update_fields=["method", "recipe_data", "ops"])
+def use_slim_builds(bisection: Bisection, recipe: Recipe, ops: list[str], rewrite: str) -> None:
+    bisection.method, bisection.recipe_data = Method.SLIM, recipe.to_json()
+    bisection.ops, bisection.rewrite = ops, rewrite
+    bisection.save(update_fields=["method", "recipe_data", "ops", "rewrite"])
 
 
 @transaction.atomic

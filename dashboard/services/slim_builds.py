@@ -1,10 +1,10 @@
 """The rows of slim builds, and what is known of a case that chooses their recipe."""
 
 import re
+from collections.abc import Sequence
 
 from django.conf import settings
 
-from dashboard.domain.explanation import Cause
 from dashboard.domain.slim import NeedsFullBuildsError, Recipe
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.models import Cell, Commit, Explanation, Revision, Toolchain
@@ -28,21 +28,12 @@ def of_commit(commit: Commit, recipe: Recipe) -> Toolchain:
 
 
 def explanation_of(revision: Revision) -> Explanation | None:
-    """Finds the newest explanation that names a pass.
-
-    Raises if there are explanations, and they put the fault outside all passes.
-    """
+    """Finds the newest explanation that names a pass, or else the newest."""
     found = Explanation.objects.filter(verdict__revision=revision).order_by("-pk")
-    if naming := found.exclude(first_diverging_pass="").first():
-        return naming
-    if found.filter(cause=Cause.COMPILER_BUG).exists():
-        raise NeedsFullBuildsError(
-            "Its explanation names no pass, so the fault may be in LLVM or the runner."
-        )
-    return None
+    return found.exclude(first_diverging_pass="").first() or found.first()
 
 
-def releases_for(revisions: list[Revision], major: int | None) -> list[str]:
+def releases_for(revisions: Sequence[Revision], major: int | None) -> list[str]:
     """Lists the releases that may do the rest for a slim build of this version, the best first.
 
     One on which the cases misbehave is known to bring out the bug. The nearest reads its syntax.

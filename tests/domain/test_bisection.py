@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from benchmarks.bisection import simulate, wrongcode
 from dashboard.domain.bisection import (
+    GUESSES,
+    MAX_RUNS,
     BothEndsBad,
     Evidence,
     Found,
@@ -16,6 +18,7 @@ from dashboard.domain.bisection import (
     Purpose,
     Search,
     as_confidence,
+    builds_ahead,
     next_step,
 )
 
@@ -123,3 +126,59 @@ def test_under_one_in_a_hundred_simulated_histories_get_a_wrong_answer():
     counts = sum(simulate(wrongcode, 1000).values(), Counter())
     assert counts["wrong"] < 10
     assert counts["right"] > 900
+
+
+def leaning(size, index):
+    return [1000 if at == index else 1 for at in range(size)]
+
+
+def order(probes):
+    return list(dict.fromkeys(probe.index for probe in probes))
+
+
+def test_a_right_guess_costs_its_build_and_its_neighbours():
+    found, probes = search("g" * 70 + "b" * 30, weights=leaning(100, 70), has_good_end=False)
+    assert (found.good, found.bad, order(probes)) == (69, 70, [70, 69])
+    assert found.confidence >= 0.99
+
+
+def test_a_fix_that_was_undone_is_no_answer_however_likely():
+    outcome, probes = search("bbgggbbb", weights=leaning(8, 5))
+    assert (outcome, order(probes)) == (BothEndsBad(), [5, 4, 0])
+
+
+def test_guesses_that_look_good_give_way_to_the_bad_end():
+    outcome, probes = search("g" * 1000, weights=[1] * 1000, has_good_end=False)
+    assert isinstance(outcome, NotReproduced)
+    assert order(probes)[GUESSES:] == [999]
+
+
+def test_the_runs_of_a_guess_do_not_make_a_build_good():
+    guessed = Evidence().plus(Purpose.GUESS, MAX_RUNS, 0)
+    evidence = {0: guessed, 1: Evidence(runs=20, bad=20)}
+    step = next_step(Search(2, evidence, has_good_end=False, weights=[1, 1]))
+    assert (step.index, step.purpose) == (0, Purpose.SEARCH)
+
+
+@given(st.data(), st.integers(1, 60), st.integers(1, 60), st.sampled_from("bf"), st.booleans())
+def test_no_weights_can_move_the_change_out_of_the_answer(data, goods, bads, bad, has_good_end):
+    size = goods + bads
+    skips = data.draw(st.sets(st.integers(1, size), max_size=20)) - {size - 1}
+    weights = data.draw(st.lists(st.floats(0.001, 1000), min_size=size, max_size=size))
+    history = ["s" if at in skips else x for at, x in enumerate("g" * goods + bad * bads)]
+    found, _ = search(history, weights=weights, has_good_end=has_good_end)
+    assert found.good < goods <= found.bad
+    assert found.bad - found.good == 1 or {history[found.good + 1], history[found.bad - 1]} == {"s"}
+
+
+@given(st.integers(1, 127), st.integers(0, 127))
+def test_a_wrong_guess_costs_at_most_four_builds_more(culprit, guess):
+    history = "g" * culprit + "b" * (128 - culprit)
+    _, probes = search(history, weights=leaning(128, guess), has_good_end=False)
+    assert len(order(probes)) <= 7 + 4
+
+
+def test_builds_ahead_are_the_next_one_and_those_that_follow_either_outcome():
+    ends = {0: Evidence(runs=100), 64: Evidence(runs=20, bad=20)}
+    assert builds_ahead(Search(65, ends), 3) == [32, 16, 48]
+    assert builds_ahead(Search(65, ends), 1) == [32]

@@ -4,7 +4,7 @@ import pytest
 from django.db.models import Q
 
 from dashboard.domain.errors import InputError
-from dashboard.models import Bisection, Cell, Job, Toolchain, job_kinds
+from dashboard.models import Bisection, Cell, Commit, Job, Toolchain, job_kinds
 from dashboard.services import answers, bisections, jobs, toolchains
 from tests.small_mlir import HEADER, OTHER, UTILS
 from workers.jobs import worker
@@ -60,7 +60,7 @@ def test_a_right_guess_costs_two_builds_and_full_ones_confirm_it(
     assert "Slim builds found this" in page(bisection.get_absolute_url()).select_one("#method").text
 
     assert not Cell.objects.exists()
-    assert [each.spec for each in Toolchain.objects.listed()] == ["debian:22"]
+    assert not Toolchain.objects.listed().exists()
     slim = bisection.probes.first().toolchain
     assert "scale-limits" in page(slim.get_absolute_url()).text
     with pytest.raises(InputError, match="slim build"):
@@ -111,7 +111,7 @@ def test_a_fix_is_named_only_after_the_new_end_is_checked(bisected):
 @pytest.mark.thorough
 def test_full_builds_that_show_no_change_overrule_the_answer(bisected, work):
     history, bisection = bisected()
-    bisection.commits.set(bisection.new.__class__.objects.filter(hash=history.commits[16]))
+    bisection.commits.set(Commit.objects.filter(hash=history.commits[16]))
     bisections.confirm(bisection)
     work()
     bisection.refresh_from_db()

@@ -33,7 +33,7 @@ def test_a_fix_is_shown_by_slim_builds_which_say_what_they_left_out(tried, setti
     assert note.endswith(f"debian:22's, and no other case was run. Not compiled: {OTHER}.")
     assert [tree.name for tree in (settings.TOOLCHAINS / "trees").iterdir()] == ["slim-0"]
     assert not Cell.objects.exists()
-    assert [each.spec for each in Toolchain.objects.listed()] == ["debian:22"]
+    assert not Toolchain.objects.listed().exists()
 
     answer = tried({UTILS: utils(200)})
     assert (answer["method"], len(answer["still_wrong"])) == ("slim", 1)

@@ -30,7 +30,7 @@ ROUTES = {
         complete_groups confirm_group split_group rejoin_group triage_cases start_reduction make_ir_test
         new-trial steer-trial start_trial run_trial_again cancel_trial ir-test
         new-hunt cancel-hunt resume-hunt start_hunt cancel_hunt resume_hunt
-        submit_case run_case set_state start_bisection evaluate start_evaluation""",
+        submit_case run_case set_state start_bisection confirm_bisection evaluate start_evaluation""",
     Role.ADMIN: """remove-toolchain pin-toolchain settings people set-role new-link
         set-downstream set_downstream delete-cases delete_cases delete_case""",
 }

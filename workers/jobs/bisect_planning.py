@@ -4,7 +4,7 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.likelihood import Lead
 from dashboard.domain.slim import NeedsFullBuildsError
 from dashboard.models import Bisection, Commit, Job, job_kinds
-from dashboard.services import bisections, candidates, slim_builds
+from dashboard.services import bisections, candidates
 from workers.jobs import history, recipes
 from workers.jobs.context import Context, mirror
 from workers.jobs.registry import does
@@ -67,7 +67,7 @@ def choose_method(bisection: Bisection, major: int | None, context: Context) -> 
         except NeedsFullBuildsError as why:
             bisections.use_full_builds(bisection, str(why))
         else:
-            bisections.use_slim_builds(bisection, chosen.recipe, chosen.ops)
+            bisections.use_slim_builds(bisection, chosen.recipe, chosen.ops, chosen.rewrite)
 
 
 def weigh_commits(bisection: Bisection, context: Context) -> None:
@@ -75,13 +75,12 @@ def weigh_commits(bisection: Bisection, context: Context) -> None:
     assert bisection.recipe and bisection.new
     history.resolve(bisection.new.hash, context.progress)  # this machine may not have fetched it
     context.progress("Finding the likely commits")
-    explanation = slim_builds.explanation_of(bisection.revision)
     learned = candidates.Learned.by(bisection)
     named = leads.files_of(
         mirror(),
         _bad_end(bisection),
         bisection.recipe.passes,
-        explanation.rewrite if explanation else "",
+        bisection.rewrite,
         bisection.ops,
         context.progress,
     )

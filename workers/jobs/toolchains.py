@@ -48,10 +48,19 @@ def bench_for(
     """
     bench = _ready(toolchain, sandbox(), context, bisection_id)
     if recipe := toolchain.recipe:
-        return SlimBench.of(
-            bench, bench_for(toolchains.named(recipe.release), context), recipe.passes
-        )
+        return SlimBench.of(bench, release_bench(recipe.release, context), recipe.passes)
     return bench
+
+
+def release_bench(text: str, context: Context) -> ToolchainBench:
+    """Returns a release, ready to run. One that the team does not have stays out of its record."""
+    if teams := Toolchain.objects.usable().filter(spec=text).first():
+        return bench_for(teams, context)
+    spec = Spec.parse(text)
+    lease = store().lease(spec)
+    return ToolchainBench(
+        sandbox(), store().install(spec, sandbox(), context.progress), lease=lease
+    )
 
 
 def install_here(toolchain: Toolchain, context: Context, bisection_id: int | None = None) -> None:

@@ -60,16 +60,14 @@ class Store:
                 staged = scratch / "staged"
                 try:
                     fetch(scratch, staged)
+                    progress("Checking the tools")
+                    installed = _surveyed(staged, sandbox)
                 except BrokenBuildError as error:
                     remembered = json.dumps(
                         [str(error), error.log, isinstance(error, NoSlimBuildError)]
                     )
                     self._failure_file(spec, built_with).write_text(remembered)
                     raise
-                progress("Checking the tools")
-                contents = files.contents(staged)
-                installed = survey(sandbox, files.find_tools(staged), files.fingerprint(contents))
-                installed = replace(installed, slim_inputs=files.slim_inputs(staged))
                 (staged / MANIFEST).write_text(json.dumps(installed.to_json()))
                 _note_of(staged).touch()
                 shutil.rmtree(folder, ignore_errors=True)
@@ -203,6 +201,16 @@ class _Lease:
     def __init__(self, file: IO[bytes]) -> None:
         fcntl.flock(file, fcntl.LOCK_SH)
         weakref.finalize(self, file.close)
+
+
+def _surveyed(folder: Path, sandbox: Sandbox) -> Installed:
+    fingerprint, inputs = files.fingerprint(files.contents(folder)), files.slim_inputs(folder)
+    try:
+        return replace(survey(sandbox, files.find_tools(folder), fingerprint), slim_inputs=inputs)
+    except InputError as error:
+        if inputs:  # what was left out may be why
+            raise NoSlimBuildError(f"Its slim build does not start: {error}", "") from error
+        raise
 
 
 def _role_and_name(plugin_flag: str) -> tuple[str, str]:

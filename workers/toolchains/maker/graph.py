@@ -62,11 +62,15 @@ class Graph:
 
     def steps(self, targets: Iterable[str]) -> list[str]:
         """Lists the outputs that these targets are made from, in a clean folder."""
-        return self._outputs_of(self.lines("-t", "commands", *targets))
+        commands = self.lines("-t", "commands", *targets)
+        return [self._outputs[command] for command in commands if command in self._outputs]
 
     def stale(self, targets: Iterable[str]) -> list[str]:
-        """Lists the outputs that Ninja may make now, for these targets."""
-        return self._outputs_of(self.lines("-n", "-v", *targets))
+        """Lists the outputs that Ninja may make now. One that has no inputs is listed as ""."""
+        commands = (
+            line for line in self.lines("-n", "-v", *targets) if not line.startswith("ninja: ")
+        )
+        return [self._outputs.get(command, "") for command in commands]
 
     def units_among(self, outputs: Iterable[str]) -> list[Unit]:
         return [self.units[output] for output in outputs if output in self.units]
@@ -76,9 +80,6 @@ class Graph:
 
     def ask(self, *arguments: str) -> str:
         return output_of([*self.ninja, *arguments])
-
-    def _outputs_of(self, commands: Iterable[str]) -> list[str]:
-        return [self._outputs[command] for command in commands if command in self._outputs]
 
 
 def words_of(command: str) -> list[str]:
