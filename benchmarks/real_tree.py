@@ -25,12 +25,17 @@ HEADER = (
     "return SameSign ? (Numerator - Bias) / Denominator + 1",
     "return SameSign ? (Numerator - Bias) / Denominator",
 )
+ON_16 = (
+    "mlir/lib/Dialect/Affine/Utils/Utils.cpp",
+    ".ceilDiv(origLoopStep)",
+    ".floorDiv(origLoopStep)",
+)
 HISTORIES = {
     "pass": [],
     "fold": ["--bug", *FOLD, "--broken", "1700", "1770"],
     "header": ["--bug", *HEADER],
     "broken": ["--broken", "1770", "1785"],
-    "16": ["--release", "16"],
+    "16": ["--release", "16", "--bug", *ON_16],
 }
 _SUBTRACTS = main(
     "  %a = arith.constant 7 : i32\n  %b = arith.constant 2 : i32\n"

@@ -83,6 +83,11 @@ def test_a_commit_is_blamed_only_for_its_own_errors(status, log, blamed):
     assert type(failure_of(status, log)) is blamed
 
 
+def test_a_failure_that_nobody_has_seen_is_quoted():
+    log = "FAILED: a.inc\nsharder -x a.td\nsharder: Unknown argument '-x'\nninja: build stopped"
+    assert str(failure_of(1, log)).endswith("on this machine: sharder: Unknown argument '-x'")
+
+
 @pytest.fixture
 def mirrored(tmp_path):
     history = write_history(tmp_path, length=60)

@@ -9,6 +9,7 @@ from dashboard.domain.progress import silent
 from dashboard.models import Commit
 from tests.history import write_history
 from tests.patches import FIX, push
+from tests.support import free_port
 from workers.jobs import history as stored_history
 from workers.toolchains import origin
 from workers.toolchains.checkout import check_out
@@ -80,6 +81,18 @@ def test_a_clone_with_no_remote_names_the_cure(history, tmp_path):
     mirror.fetch(silent)
     with pytest.raises(InputError, match="git remote add"), mirror.pull_request(7, silent):
         pass
+
+
+def test_a_remotes_token_is_not_shown(history, tmp_path):
+    history.git("remote", "add", "origin", f"http://me:secret@127.0.0.1:{free_port()}/a.git")
+    mirror = Mirror(Store(tmp_path / "store"), str(history.repo))
+    mirror.fetch(silent)
+    with (
+        pytest.raises(PlatformError, match="Could not fetch") as raised,
+        mirror.pull_request(7, silent),
+    ):
+        pass
+    assert "secret" not in str(raised.value)
 
 
 def test_a_clone_without_trees_names_the_cure(mirror_of):

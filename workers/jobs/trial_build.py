@@ -9,7 +9,7 @@ from dashboard.clients import github
 from dashboard.domain.errors import BrokenBuildError, InputError, NoSlimBuildError, PlatformError
 from dashboard.domain.output import readable
 from dashboard.domain.patch import as_written
-from dashboard.domain.slim import NeedsFullBuildsError
+from dashboard.domain.slim import Method, NeedsFullBuildsError
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form
 from dashboard.models import Job, Toolchain, Trial, job_kinds
@@ -91,8 +91,9 @@ def _build(trial: Trial, context: Context) -> None:
         if isinstance(error, BrokenBaseError):
             blamed = f"The commit that it is made on, {trial.parent[:12]}, fails."
         why = f"{blamed} {error}".strip()
+        is_for_slimming = any(isinstance(one, NoSlimBuildError) for one in (error, error.__cause__))
         with context.finishing():
-            if isinstance(error, NoSlimBuildError) or isinstance(error.__cause__, NoSlimBuildError):
+            if trial.method == Method.SLIM and is_for_slimming:
                 trials.use_full_builds(trial, why)
                 trials.queue(trial, job_kinds.BuildTrial(trial.pk))
             else:

@@ -50,14 +50,19 @@ def failure_of(status: int, log: str) -> Exception:
     ours = next((t for _, t in said if _OUR_FAULT.search(t) and not _AUTHORED.match(t)), None)
     at, theirs = next(((at, t) for at, t in said if _COMMITS_FAULT.search(t)), (0, None))
     if ours or not theirs or not _is_plain_failure(status):
-        return PlatformError(
-            f"The build failed on this machine: {_brief(ours or theirs or f'exit {status}')}"
-        )
+        why = ours or theirs or _after_the_failure(lines, said) or f"exit {status}"
+        return PlatformError(f"The build failed on this machine: {_brief(why)}")
     start = max(0, at - _LEAD_IN)
     kept = "".join(f"{line}\n" for line in lines[start : start + KEPT_LINES])
     if theirs.startswith(f"{OWN}/"):  # in a source that we wrote
         return NoSlimBuildError(f"No slim build can be made of it: {_brief(theirs)}", kept)
     return BrokenBuildError(f"It does not build: {_brief(theirs)}", kept)
+
+
+def _after_the_failure(lines: list[str], said: list[tuple[int, str]]) -> str:
+    """Returns the first thing that a failed command said."""
+    failed = next((at for at, line in enumerate(lines) if line.startswith("FAILED: ")), len(lines))
+    return next((text for at, text in said if at > failed), "")
 
 
 def _is_plain_failure(status: int) -> bool:

@@ -37,9 +37,9 @@ RECIPE = (
 )
 # These change how long a build takes and not what its tools do, so they are no part of its key.
 _FOR_SPEED = (
-    "-DCMAKE_C_FLAGS_RELEASE=-O0",
-    "-DCMAKE_CXX_FLAGS_RELEASE=-O0",
-    "-DLLVM_ENABLE_WARNINGS=OFF",
+    # Not LLVM_ENABLE_WARNINGS=OFF, with which the test dialect of 19 does not build.
+    "-DCMAKE_C_FLAGS_RELEASE=-O0 -w",
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -w",
     "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON",  # the maker has its own
 )
 SLOWDOWN = (

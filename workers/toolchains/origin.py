@@ -80,7 +80,7 @@ class Origin:
             self._fetch(into, url, ["--no-tags"], [f"+{ref}:{ref}"], step, progress)
         except PlatformError as error:
             if "couldn't find remote ref" in str(error):
-                raise InputError(f"{url} has no pull request {number}.") from error
+                raise InputError(f"{_public(url)} has no pull request {number}.") from error
             raise
         return ref
 
@@ -121,19 +121,21 @@ class Origin:
         into.output("config", "--", f"remote.{remote}.url", url)
         said: list[str] = []
         heard = time.monotonic()
+        fraction: float | None = None
 
         def watch(line: str) -> None:
-            nonlocal heard
+            nonlocal heard, fraction
             if line:
                 heard = time.monotonic()
             elif time.monotonic() - heard > SILENT_SECONDS:
-                raise PlatformError(f"{url} sent nothing for {SILENT_SECONDS // 60} minutes.")
+                raise PlatformError(
+                    f"{_public(url)} sent nothing for {SILENT_SECONDS // 60} minutes."
+                )
             if line.strip() and not _PROGRESS.search(line):
                 said.append(line.strip())
             if percent := re.search(r"Receiving objects: +(\d+)%", line):
-                progress(step, int(percent[1]) / 100)
-            elif not line:
-                progress(step)
+                fraction = int(percent[1]) / 100
+            progress(step, fraction)
 
         is_clone = url == self.url and self.clone is not None
         command = into.command("fetch", "--progress", "--stdin", "--filter=blob:none", *options)
@@ -153,4 +155,9 @@ class Origin:
                 f"{url} was cloned with --filter=tree:0, so it does not say what its commits change."
                 " Clone it with --filter=blob:none, or leave WRONGCODE_LLVM_REPO empty."
             )
-        return PlatformError(f"Could not fetch {url}: {why}")
+        return PlatformError(_public(f"Could not fetch {url}: {why}"))
+
+
+def _public(text: str) -> str:
+    """Drops the user and the token that a remote's URL may hold, since everyone sees a job's error."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -37,7 +37,7 @@ class Transcript:
             self._fraction = min(int(done[1]) / int(done[2]), 1)
             self._estimate()
         elif line.startswith(STEP):
-            self._begin(line.removeprefix(STEP).strip()[:200].replace("\0", ""))
+            self._begin("".join(filter(str.isprintable, line[len(STEP) : 200])))
             line = ""
         elif line:
             self._lines.append(self._source.sub("", line[:4000]).rstrip("\n")[:1000])

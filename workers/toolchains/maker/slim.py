@@ -22,7 +22,7 @@ from .objects import Objects, in_source, write
 
 PROGRAM = OWN / "mlir-opt"
 INPUTS = OWN / "inputs.txt"  # the source files that it was made from
-NO_SLIM_BUILD = 3  # an exit status. The last line says why.
+NO_SLIM_BUILD = 99  # an exit status that no compiler has. The last line says why.
 _WHOLE = "bin/mlir-opt"
 _MOST_TRIES = 16  # sources for one symbol, once none is likely
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)|undefined reference to [`'](\S+)'")
