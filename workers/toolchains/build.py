@@ -42,9 +42,8 @@ _FOR_SPEED = (
     "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -w",
     "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON",  # the maker has its own
 )
-SLOWDOWN = (
-    10  # of tools that were built so. Their time limits grow by it, or they would seem to hang.
-)
+# Tools that are built so took 14 times as long. Their time limits grow, or they would seem to hang.
+SLOWDOWN = 15
 _IN_A_SOURCE = re.compile(r"It does not build: \S+:\d+:")
 # Flags that choose a linker, or name a file that may. LLVM refuses to be given two.
 _CHOOSES_LINKER = re.compile(
