@@ -66,13 +66,13 @@ def shrinking_range(steps: Sequence[Step], first: int) -> Chart:
         hoverinfo="text",
         cliponaxis=False,
     )
-    height = ROW_HEIGHT * len(steps) + 70
+    height = ROW_HEIGHT * len(steps) + 90
     figure = figure_of(
         [ranges, marks],
         height,
         showlegend=False,
         xaxis={
-            "title": {"text": "Commits after the oldest"},
+            "title": {"text": "Commits after the oldest", "standoff": 8},
             "automargin": True,
             "fixedrange": True,
             "showgrid": False,

@@ -27,6 +27,7 @@ RISK = 0.01  # of the whole answer being wrong
 FIRST_STRIDE, STRIDE_GROWTH = 128, 4
 ENDS_TRIED = 6
 GUESSES = 3  # that may look good, before the bad end is asked whether the bug shows at all
+_STANDS_OUT = 0.2  # of the likelihood that is left
 _DOUBT = 0.1  # the share of the likelihood that is spread evenly, in case the weights mislead
 
 
@@ -250,17 +251,20 @@ def _measure_at_a_guess(search: Search) -> Evidence | Probe | None:
     last, end = max(known, default=-1), search.size - 1
     if len(known) >= GUESSES or any(one.guessed is not Mark.GOOD for one in known.values()):
         return None
-    index = _likely_middle(search, last, end)
+    index = _likeliest(search, last, end)
     return Probe(index, MEASURING_RUNS, Purpose.GUESS, last, end) if index < end else None
 
 
-def _likely_middle(search: Search, good: int, bad: int) -> int:
-    """Returns the first index after `good` that is at least as likely to be bad as not."""
+def _likeliest(search: Search, good: int, bad: int) -> int:
+    """Picks an index after `good`: one that stands out, or else one as likely to be bad as not."""
     low, high = search.likely
     weights = [
         search.weights[index] * (1 if (low or -1) < index <= (high or bad) else _DOUBT)
         for index in range(good + 1, bad + 1)
     ]
+    # Its neighbour is a small build, so being right one time in five is enough.
+    if max(weights) >= sum(weights) * max(_STANDS_OUT, 2 / len(weights)):
+        return good + 1 + weights.index(max(weights))
     even = sum(weights) * _DOUBT / len(weights)
     sums = list(accumulate(weight + even for weight in weights))
     return good + 1 + bisect_left(sums, sums[-1] / 2)
@@ -277,7 +281,7 @@ def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | No
     if search.weights:
         start, end = _gap_among_skips([good, *skipped, bad])
         if end and (start == good or end == bad):  # the weights say nothing between two skips
-            return min(_likely_middle(search, start, end), end - 1)
+            return min(_likeliest(search, start, end), end - 1)
         return (start + end) // 2 if end else None
 
     low, high = search.likely

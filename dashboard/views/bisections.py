@@ -138,7 +138,7 @@ def _progress(stretch: Stretch) -> dict[str, Any]:
     elif isinstance(following, pure.Found):
         shown["git_log"] = git_log(stretch)
     if drawn:
-        bisection, first = stretch.bisection, min(step.probes[0].commit.place for step in drawn)
-        from_the_start = bisection.old or bisection.recipe
-        shown["chart"] = shrinking_range(drawn, stretch.first if from_the_start else first)
+        of_note = [*(step.probes[0] for step in drawn), *bisections.likeliest(stretch.bisection)]
+        first = min(each.commit.place for each in of_note)
+        shown["chart"] = shrinking_range(drawn, stretch.first if stretch.bisection.old else first)
     return shown

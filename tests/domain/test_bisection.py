@@ -142,6 +142,11 @@ def test_a_right_guess_costs_its_build_and_its_neighbours():
     assert found.confidence >= 0.99
 
 
+def test_a_commit_that_stands_out_is_first_though_all_others_together_are_likelier():
+    weights = [40 if at == 5 else 1 for at in range(100)]
+    assert order(search("g" * 5 + "b" * 95, weights=weights, has_good_end=False)[1]) == [5, 4]
+
+
 def test_a_fix_that_was_undone_is_no_answer_however_likely():
     outcome, probes = search("bbgggbbb", weights=leaning(8, 5))
     assert (outcome, order(probes)) == (BothEndsBad(), [5, 4, 0])
