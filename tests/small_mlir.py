@@ -47,13 +47,14 @@ add_custom_target(mlir_c_runner_utils
 """
 _TBLGEN = r"""mkdir -p "$(dirname "$3")"
 if [ "$1" = -gen-pass-decls ]; then
-  sed -E 's/def (\w+) : Pass<(".*")>;/int run\1(); inline void register\1() { addPass(\2, run\1); }/' "$2"
+  sed -E 's/def (\w+) : Pass<(".*")>;/int run\1(); int create\1(); inline void register\1() { addPass(\2, create\1); }/' "$2"
 else
   sed -E 's/def (\w+) : Dialect<"(.*)">;/namespace mlir::\2 { struct \1 { static const char *getDialectNamespace() { return "\2"; } void initialize(); }; }\nMLIR_DECLARE_EXPLICIT_TYPE_ID(::mlir::\2::\1)/' "$2"
 fi > "$3"
 """
 _REGISTRY_H = """#pragma once
 #define MLIR_DECLARE_EXPLICIT_TYPE_ID(name)
+#define CREATES(name) int mlir::create##name() { return run##name(); }
 namespace mlir {
 extern const char *dialects[9], *passNames[9];
 extern int (*passes[9])();
@@ -116,6 +117,7 @@ _PASS = """#include "mlir/Transforms/Passes.h"
 #include <stdio.h>
 #include <stdlib.h>
 #define GEN_PASS_DEF_SCALELIMITS
+CREATES(ScaleLimits)
 namespace mlir { int computeTheSlip(); }
 int mlir::runScaleLimits() {
   if (!LimitInterface::getInterfaceFor()) { fputs("promised by dialect", stderr); abort(); }
@@ -199,7 +201,7 @@ def _files(slips):
         REGISTRY: _REGISTRY,
         "mlir/lib/Tools/MlirOptMain.cpp": _OPT_MAIN,
         "mlir/lib/Transforms/ScaleLimits.cpp": _PASS,
-        OTHER: '#include "mlir/Transforms/Passes.h"\n#define GEN_PASS_DEF_OTHER\n'
+        OTHER: '#include "mlir/Transforms/Passes.h"\n#define GEN_PASS_DEF_OTHER\nCREATES(Other)\n'
         f"int mlir::runOther() {{ return {slips.get(OTHER, 0)}; }}\n",
         UTILS: utils(slips.get(UTILS, 0)),
         "mlir/lib/Dialect/LimitModels.cpp": _EXTENSION % {"name": "Limit"},

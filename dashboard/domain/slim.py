@@ -32,7 +32,7 @@ class Cost:
 
 
 # Of a cold build of llvm-project on two cores. See docs/performance.md.
-COLD = {Method.SLIM: Cost(timedelta(minutes=6), 2), Method.FULL: Cost(timedelta(minutes=50), 10)}
+COLD = {Method.SLIM: Cost(timedelta(minutes=5), 2), Method.FULL: Cost(timedelta(minutes=50), 10)}
 
 
 class NeedsFullBuildsError(Exception):

@@ -132,6 +132,7 @@ def test_the_recipe_is_part_of_a_builds_identity(site):
         ("mlir::Block::~Block()", "mlir Block", "~Block"),
         ("llvm::APInt::operator<<=(llvm::APInt const&)", "llvm APInt", "operator<<="),
         ("llvm::APInt::operator()(int) const", "llvm APInt", "operator()"),
+        ("llvm::TypeSize::operator unsigned long() const", "llvm TypeSize", "operator"),
         ("llvm::Twine::str[abi:cxx11]() const", "llvm Twine", "str"),
         ("llvm::Base<llvm::Pair<int, int> >::grow(int)", "llvm Base", "grow"),
         ("void mlir::walk<mlir::Forward>(mlir::Operation*)", "mlir", "walk"),

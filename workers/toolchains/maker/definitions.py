@@ -15,7 +15,7 @@ from .includes import Includes, text_of
 
 # LLVM's style starts a definition at the margin.
 _AT_THE_MARGIN = re.compile(r"^(?!static |using |namespace |typedef |extern )[A-Za-z_:].*", re.M)
-_NAME = r"(?:\w+::)*(?:operator(?:\(\)|[^\w\s(]+| \w+)|~?\w+)"
+_NAME = r"(?:\w+::)*(?:operator(?:\(\)|[^\w\s(]+)|~?\w+)"
 _DEFINED = re.compile(rf"({_NAME})\s*[(=;{{\[]")
 _CLASS = re.compile(r"^(?:class|struct) (\w+)\b[^;\n]*$", re.M)
 _ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
@@ -51,38 +51,52 @@ class Name:
 
 class Definitions:
     def __init__(self, units: Sequence[Unit], includes: Includes) -> None:
-        self._units, self._includes = units, includes
-        self._texts = {unit: self._text(unit) for unit in units}
+        self._includes = includes
+        self._by_source = {unit.source: unit for unit in units}
+        self._texts: dict[Unit, str] = {}
         self._has_scope = cache(self._has_scope_uncached)
         self._defining: defaultdict[str, set[Unit]] = defaultdict(set)
         self._expanding: defaultdict[str, list[Unit]] = defaultdict(list)  # by generated header
         self._generated: dict[str, str] = {}
-        for unit, text in self._texts.items():
-            for line in _AT_THE_MARGIN.findall(re.sub(r"::\n\s*", "::", text)):
-                if found := _DEFINED.search(_plain(line)):
-                    *scopes, last = found[1].split("::")
-                    for key in [f"{scopes[-1]}::{last}", f"{scopes[-1]}::"] if scopes else [last]:
-                        self._defining[key].add(unit)
-            for path in includes.direct(unit.source, unit.include_folders):
-                if path.endswith(".cpp.inc"):
-                    self._expanding[path.replace(".cpp.inc", ".h.inc")].append(unit)
+        for unit in units:
+            self._read(unit)
 
-    def learn(self, generated: Iterable[str]) -> None:
-        """Notes that what these headers declare is defined where their `.cpp.inc` is included."""
-        for path in set(generated) - set(self._generated):
-            self._generated[path] = text = text_of(path)
+    def learn(self, generated: Collection[str]) -> None:
+        """Reads generated files. What a header declares is where its `.cpp.inc` is included."""
+        if not (new := set(generated) - set(self._generated)):
+            return
+        for path in new:
+            self._generated[path] = text_of(path)
+            if path in self._by_source:
+                self._read(self._by_source[path])
+        for path, text in self._generated.items():
             for unit in self._expanding[path]:
-                self._texts[unit] += "\n".join(["", *re.findall(r"^namespace .*", text, re.M)])
+                self._texts[unit] += "\n".join(["", *set(re.findall(r"^namespace .*", text, re.M))])
                 for name in _CLASS.findall(text):
                     self._defining[f"{name}::*"].add(unit)
         self._has_scope.cache_clear()
 
+    def _read(self, unit: Unit) -> None:
+        self._texts[unit] = text = self._text(unit)
+        for line in _AT_THE_MARGIN.findall(re.sub(r"::\n\s*", "::", text)):
+            if found := _DEFINED.search(_plain(line)):
+                *scopes, last = found[1].split("::")
+                for key in [f"{scopes[-1]}::{last}", f"{scopes[-1]}::"] if scopes else [last]:
+                    self._defining[key].add(unit)
+        for name in re.findall(r"^#define GEN_PASS_DEF_(\w+)", text, re.M):
+            self._defining[f"CREATE{name}"].add(unit)  # TableGen writes the pass's `create…` there
+        for path in self._includes.direct(unit.source, unit.include_folders):
+            if path.endswith(".cpp.inc"):
+                self._expanding[path.replace(".cpp.inc", ".h.inc")].append(unit)
+
     def likely(self, name: Name, tried: Collection[Unit]) -> Unit | None:
         """Returns a source that seems to hold the definition itself."""
-        keys = [f"{name.owner}::{name.last}"] if name.last else []
+        # A vtable goes with the first virtual function, which is most often one of these.
+        lasts = [name.last] if name.last else ["anchor", f"~{name.owner}"]
+        keys = [f"{name.owner}::{last}" for last in lasts]
         keys += [f"{name.owner}::*"]
         # A namespace that looks like a class, such as `TypeSize`, is left to `possible`.
-        keys += [] if name.is_member else [name.last]
+        keys += [] if name.is_member else [name.last, name.last.upper()]
         for key in keys:
             fitting = (unit for unit in self._defining[key] if self._fits(unit, name))
             if found := [unit for unit in fitting if unit not in tried]:
@@ -97,7 +111,7 @@ class Definitions:
         found = dict.fromkeys(self._mentioning(words), 0)
         found |= dict.fromkeys(self._defining[f"{name.owner}::"] if name.owner in words else (), 1)
         for path, text in self._generated.items():
-            if words and re.search(rf"\b{words[-1]}\b", text):
+            if words and words[-1] in text and re.search(rf"\b{words[-1]}\b", text):
                 found |= dict.fromkeys(self._expanding[path], 1)
         found |= dict.fromkeys(self._beside_the_declaration(words, found), 2)
         return sorted(
@@ -155,7 +169,8 @@ def _is_class(scope: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    """Drops template arguments."""
+    """Drops template arguments, and the type that an operator converts to: it has many names."""
+    text = re.sub(r"operator [\w: *&]+(?=\()", "operator", text)
     while "<" in text and (shorter := _ARGUMENTS.sub("", text)) != text:
         text = shorter
     return text

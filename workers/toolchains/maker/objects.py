@@ -17,14 +17,19 @@ from .includes import text_of
 
 _GRAPH, _OUR_EDGES = OWN / "slim.ninja", OWN / "main.ninja"
 _WAITS_FOR_LIBRARIES = re.compile(r" \|\| cmake_object_order_depends_target_.*")
+# Two thirds of the graph, which Ninja reads again for each of our many questions.
+_OF_NO_USE = re.compile(
+    r"\s*build (?:\S*/)?(?:check-|install-|cmake_object_order_depends_)[^\s.]*[ :]"
+)
 
 
 class Objects:
     def __init__(self, jobs: int) -> None:
         whole = Path("build.ninja")
         if not _GRAPH.exists() or _GRAPH.stat().st_mtime_ns <= whole.stat().st_mtime_ns:
-            loosened = _WAITS_FOR_LIBRARIES.sub("", whole.read_text())
-            write(_GRAPH, f"{loosened}\ninclude {_OUR_EDGES}\n")
+            statements = _WAITS_FOR_LIBRARIES.sub("", whole.read_text()).split("\n\n")
+            kept = "\n\n".join(one for one in statements if not _OF_NO_USE.match(one))
+            write(_GRAPH, f"{kept}\ninclude {_OUR_EDGES}\n")
         _OUR_EDGES.write_text("")
         self.graph = Graph(str(_GRAPH))
         self._compiler = Compiler(self.graph, jobs)
@@ -78,7 +83,7 @@ class Objects:
         for output in outputs:  # older CMake leaves TableGen's depfiles out of Ninja's log
             names = re.findall(r"(?:\\ |[^\s\\])+", text_of(os.path.abspath(f"{output}.d")))
             paths += (name.replace("\\ ", " ") for name in names)
-        return filter(None, map(in_source, set(paths)))
+        return filter(None, map(_in_source, set(paths)))
 
     def _generate_for(self, units: Sequence[Unit]) -> None:
         """Generates the files that these sources include, and any that those include."""
@@ -103,7 +108,7 @@ class Objects:
                 self.symbols[by_output[output]].add(symbol)
 
 
-def in_source(path: str) -> str:
+def _in_source(path: str) -> str:
     """Returns a file's path from the top of llvm-project, or "" if it is not there."""
     source, whole = f"{os.path.abspath('../source')}/", os.path.abspath(path)
     return whole.removeprefix(source) if whole.startswith(source) else ""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from .graph import OWN, Graph, Unit, words_of
 from .includes import text_of
@@ -34,8 +35,10 @@ void registerTheRest(mlir::DialectRegistry &registry) {{
 _REGISTERS_PASSES = re.compile(r"_Z\w*\dregister\w+v")
 _EXTENDS_DIALECTS = re.compile(r"_Z\w*\dregister\w+15DialectRegistryE")
 _EXTENSION = re.compile(r"addExtension\(\s*\+?\[\]\(([^)]*)\)")
+# An interface that a source implements: by a model, by a subclass, or by its function's name.
 _MODELLED = re.compile(
-    r"(\w+)::\s*(?:External|Fallback)Model\b|:\s*public\s+[\w:]*?(\w+Interface)\b"
+    r"\b(\w+)::\s*(?:External|Fallback)Model\b|:\s*public\s+[\w:]*?(\w+Interface)\b"
+    r"|register(\w+Interface)\w*\(\s*[\w:]*DialectRegistry"
 )
 _ASKS_FOR_AN_INTERFACE = (
     "15getInterfaceFor",
@@ -72,8 +75,11 @@ def find(
     found = Registration()
     for name in sorted(passes):
         if declared := _declared_pass(objects.graph, name):
-            found.headers.append(declared[0])
-            found.statements.append(declared[1])
+            # The inliner, for one, looks up by name the pass that an option's default names.
+            others = (_declared_pass(objects.graph, other) for other in declared.defaults)
+            for each in filter(None, [declared, *others]):
+                found.headers.append(each.header)
+                found.statements += {each.statement}.difference(found.statements)
         elif unit := _self_registering(units, name):
             found.self_registering.append(unit)
     found.has_a_pass = bool(found.statements or found.self_registering)
@@ -110,7 +116,7 @@ def extensions(units: Iterable[Unit]) -> Iterator[Extension]:
     for unit in units:
         if "addExtension(" in (text := text_of(unit.source)):
             dialects = [re.findall(r"(\w+Dialect)\s*\*", one) for one in _EXTENSION.findall(text)]
-            interfaces = {outside or base for outside, base in _MODELLED.findall(text)}
+            interfaces = set(map("".join, _MODELLED.findall(text)))
             yield Extension(unit, dialects, interfaces)
 
 
@@ -138,15 +144,24 @@ def _generated_with(graph: Graph, flag: str) -> Iterator[tuple[str, str, str]]:
             yield path, next(word for word in words_of(command) if word.endswith(".td")), command
 
 
-def _declared_pass(graph: Graph, name: str) -> tuple[str, str] | None:
-    """Returns the header and the statement for a pass that a `.td` file declares."""
-    declaration = re.compile(rf'\bdef\s+(\w+)\s*:\s*\w+<\s*"{re.escape(name)}"')
+class _Declared(NamedTuple):
+    header: str
+    statement: str
+    defaults: list[str]  # of its options that are text
+
+
+def _declared_pass(graph: Graph, name: str) -> _Declared | None:
+    """Finds a pass that a `.td` file declares."""
+    declaration = re.compile(rf'\bdef\s+(\w+)\s*:\s*\w+<\s*"{re.escape(name)}"((?s:.*?)\n}}|)')
     for path, description, _ in _generated_with(graph, "-gen-pass-decls"):
         if declared := declaration.search(text_of(description)):
             for header in _including(path, description):
                 before, marker, _ = text_of(header).partition("#define GEN_PASS_REGISTRATION")
                 if marker:
-                    return header, f"{_open_namespace(before)}::register{declared[1]}();"
+                    statement = f"{_open_namespace(before)}::register{declared[1]}();"
+                    return _Declared(
+                        header, statement, re.findall(r'"\\"([\w-]+)\\""', declared[2])
+                    )
     return None
 
 

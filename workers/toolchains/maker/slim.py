@@ -12,19 +12,21 @@ import subprocess
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NoReturn
 
 from . import registration
 from .compiling import say
 from .definitions import Definitions, Name
 from .graph import OWN, Unit, output_of, words_of
-from .objects import Objects, in_source, write
+from .objects import Objects, write
 
 PROGRAM = OWN / "mlir-opt"
 INPUTS = OWN / "inputs.txt"  # the source files that it was made from
 NO_SLIM_BUILD = 99  # an exit status that no compiler has. The last line says why.
 _WHOLE = "bin/mlir-opt"
-_MOST_TRIES = 16  # sources for one symbol, once none is likely
+_MOST_TRIES = 8  # sources for one symbol, once none is likely
+_MOST_NAMES = 8  # that are looked for in that way at once
 _UNDEFINED = re.compile(r"undefined (?:\w+ )?symbol: (\S+)|undefined reference to [`'](\S+)'")
 _DEFINED_TWICE = re.compile(r"(?:duplicate symbol|multiple definition).*")
 # What mlir-opt is linked from, and the flags that would keep every symbol for its plugins.
@@ -43,7 +45,7 @@ class SlimBuild:
             _give_up(f"its build links no {_WHOLE}.")
         self._arguments = own[0].arguments
         whole = self._graph.units_among(self._graph.steps([_WHOLE]))
-        self._libraries = [unit for unit in whole if "/lib/" in in_source(unit.source)]
+        self._libraries = [unit for unit in whole if "/lib/" in f"/{unit.output}"]
         self._linked: set[Unit] = set()
 
     def make(self) -> None:
@@ -121,6 +123,11 @@ class SlimBuild:
         return {unit for unit in spare if not symbols[unit].isdisjoint(missing)}
 
     def _likely(self, names: Iterable[str]) -> set[Unit]:
+        # The test dialect's ops are in generated sources, beside its generated headers.
+        homes = set(map(os.path.dirname, self._objects.generated))
+        sources = {unit.source for unit in self._libraries} - self._objects.generated
+        beside = (path for path in sources if os.path.dirname(path) in homes)
+        self._objects.generate(sorted(self._graph.generated.keys() & beside))
         self._definitions.learn(self._objects.generated)
         found = (self._definitions.likely(n, self._objects.symbols) for n in {*map(Name.of, names)})
         return set(filter(None, found))
@@ -128,7 +135,10 @@ class SlimBuild:
     def _possible(self, names: Iterable[str], tries: int) -> set[Unit]:
         # Of a class, one member is enough to go on with.
         some = {name.scopes if name.is_member else name: name for name in map(Name.of, names)}
-        found = (self._definitions.possible(name, self._objects.symbols) for name in some.values())
+        found = (
+            self._definitions.possible(name, self._objects.symbols)
+            for name in islice(some.values(), _MOST_NAMES)
+        )
         return {unit for units in found for unit in units[:tries]}
 
     @cached_property
