@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 
 HALF_AS_LIKELY_AFTER = 3000  # commits back from the bad end, about a month, if no old end is given
-_INERT = 0.01
+_INERT = 0.001
 # A blank line, a comment, an include or a forward declaration.
 _CHANGES_NO_BEHAVIOUR = re.compile(r"\s*(?://.*|#\s*include\b.*|(?:class|struct) \w+;\s*)?")
 

@@ -8,7 +8,7 @@ from dashboard.domain.change import IN_VERDICTS
 from dashboard.domain.driving import Driving, Witness
 from dashboard.domain.output import readable
 from dashboard.models import Bisection, Evaluation, Explanation, Nightly, Verdict
-from dashboard.services import bisections
+from dashboard.services import candidates
 
 RESULTS = "results__outputs"  # what `verdict` reads, for prefetching
 
@@ -91,7 +91,7 @@ def bisection(found: Bisection) -> dict[str, Any]:
         "builds": found.builds,
         "method": found.method or None,
         "why_full": found.why_full or None,
-        "likely": list(bisections.likeliest(found).values_list("commit__hash", flat=True)),
+        "likely": list(candidates.likeliest(found).values_list("commit__hash", flat=True)),
         "confirms": found.confirms_id,
         "caveats": found.caveats,
         "error": found.error or None,

@@ -93,6 +93,10 @@ class Stretch:
                 grouped.setdefault(index, []).append(probe)
         return grouped
 
+    @property
+    def first_skip(self) -> str:
+        return next((p.skip for probes in self.probes.values() for p in probes if p.skip), "")
+
     @cached_property
     def cells(self) -> list[tuple[int, Cell]]:
         """The case's other verdicts in this stretch. A release is where its branch left it."""

@@ -1,30 +1,26 @@
 """Starting, steering and ending bisections."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple, dataclass
 from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F
 from django.utils import timezone
 
 from dashboard.domain import bisection as pure
 from dashboard.domain.commit import check_revision
 from dashboard.domain.errors import InputError
-from dashboard.domain.result import Result
-from dashboard.domain.slim import COLD, Method, Recipe
+from dashboard.domain.slim import COLD, Method
 from dashboard.domain.symptom import Symptom, Tally
 from dashboard.models import (
     Bisection,
-    Candidate,
     Case,
     Commit,
     Job,
     Nightly,
     Probe,
-    Revision,
     Toolchain,
     Verdict,
     job_kinds,
@@ -35,6 +31,7 @@ from dashboard.services import (
     commits,
     groups,
     jobs,
+    slim_bisections,
     slim_builds,
     timeline,
     toolchains,
@@ -42,7 +39,6 @@ from dashboard.services import (
 from dashboard.services.bisection_search import Stretch, caveats
 
 State, Outcome = Bisection.State, Bisection.Outcome
-LIKELIEST = 8
 MAX_FILES = 200
 _FOUND = "bisected it, and found the"
 _OUTCOMES = {
@@ -171,62 +167,9 @@ def may_confirm(bisection: Bisection) -> bool:
     return bool(bisection.recipe) and bisection.state == State.DONE and is_current
 
 
-def likeliest(bisection: Bisection) -> QuerySet[Candidate]:
-    return bisection.candidates.select_related("commit").order_by("-weight", "pk")[:LIKELIEST]
-
-
-def use_slim_builds(bisection: Bisection, recipe: Recipe, ops: list[str], rewrite: str) -> None:
-    bisection.method, bisection.recipe_data = Method.SLIM, recipe.to_json()
-    bisection.ops, bisection.rewrite = ops, rewrite
-    bisection.save(update_fields=["method", "recipe_data", "ops", "rewrite"])
-
-
-@transaction.atomic
-def use_full_builds(bisection: Bisection, why: str) -> None:
-    """Starts the search again with full builds. Its slim probes are kept, and no longer count."""
-    bisection.method, bisection.why_full = Method.FULL, why
-    bisection.recipe_data = bisection.symptom_data = None
-    bisection.save(update_fields=["method", "why_full", "recipe_data", "symptom_data"])
-    bisection.candidates.all().delete()
-    stop_slim_builds(bisection)
-
-
-def why_slim_builds_fall_short(stretch: Stretch, outcome: pure.Outcome) -> str:
-    """Says why an outcome of slim builds is no answer, or nothing if it is one.
-
-    They leave out most of the compiler, so they can show a change and never that there is none.
-    """
-    if not stretch.bisection.recipe:
-        return ""
-    good, bad = ("new", "old") if stretch.is_fix else ("old", "new")
-    match outcome:
-        case pure.Found() if outcome.good >= 0:
-            return ""
-        case pure.NotReproduced(confidence=0) | pure.Found():
-            return f"Slim builds could not be tested at an end. {_first_skip(stretch)}".strip()
-        case pure.NotReproduced():
-            return f"The slim build of the {bad} end does not show the bug."
-    return f"The slim build of the {good} end goes wrong too."
-
-
 def build_for(stretch: Stretch, index: int) -> Toolchain:
     commit, recipe = stretch.commit_to_probe(index), stretch.bisection.recipe
     return slim_builds.of_commit(commit, recipe) if recipe else toolchains.of_commit(commit)
-
-
-def stop_slim_builds(bisection: Bisection, but_for: Sequence[Toolchain] = ()) -> None:
-    """Cancels the builds that were started ahead, and that nothing waits for."""
-    ahead = bisection.jobs.active().filter(toolchain__recipe_data__isnull=False)
-    for job in ahead.exclude(toolchain__in=but_for):
-        if not job.waiting.active().exists():
-            jobs.cancel(job)
-
-
-def seen(revision: Revision) -> Iterator[list[Result]]:
-    """Yields the results of the team's verdicts on which a revision misbehaves."""
-    for verdict in revision.verdicts.filter(cell__isnull=False, is_pruned=False):
-        if verdict.misbehaves:
-            yield [row.data for row in verdict.results.all()]
 
 
 @transaction.atomic
@@ -374,7 +317,7 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
             found, confidence, notes = [], 1.0, []
         case pure.NotReproduced():
             word, found, confidence = Outcome.NOT_REPRODUCED, [], outcome.confidence
-            skip = _first_skip(stretch)
+            skip = stretch.first_skip
             notes = [f"The bad end could not be tested. {skip}"] if skip else []
     running = Bisection.objects.filter(pk=bisection.pk, state=State.RUNNING)
     fields = {"outcome": word, "confidence": confidence, "caveats": notes, "ended": timezone.now()}
@@ -387,7 +330,7 @@ def conclude(stretch: Stretch, outcome: pure.Outcome) -> None:
             url=bisection.get_absolute_url(),
         )
         groups.update(bisection.revision.case_id)
-        stop_slim_builds(bisection)
+        slim_bisections.stop_builds(bisection)
         if bisection.confirms and not found and confidence:
             _overrule(bisection.confirms, bisection)
 
@@ -399,10 +342,6 @@ def _overrule(slim: Bisection, full: Bisection) -> None:
         state=State.REJECTED, caveats=[*slim.caveats, note]
     ):
         _withdraw_answer(slim, f"found that full builds do not bear out {str(slim).lower()}", None)
-
-
-def _first_skip(stretch: Stretch) -> str:
-    return next((p.skip for probes in stretch.probes.values() for p in probes if p.skip), "")
 
 
 def _withdraw_answer(bisection: Bisection, deed: str, user: User | None) -> None:

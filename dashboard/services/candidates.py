@@ -8,11 +8,13 @@ from itertools import islice
 from typing import Self
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from dashboard.domain import likelihood
 from dashboard.domain.likelihood import Lead
 from dashboard.models import Bisection, Candidate, Commit, Toolchain
 
+LIKELIEST = 8
 _FAILS_IN = re.compile(r"It does not build: (\S+?):\d+:")
 
 
@@ -41,6 +43,10 @@ class Learned:
     def digest(self) -> str:
         files = [sorted(self.inputs), sorted(self.broken)]
         return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+
+
+def likeliest(bisection: Bisection) -> QuerySet[Candidate]:
+    return bisection.candidates.select_related("commit").order_by("-weight", "pk")[:LIKELIEST]
 
 
 def are_outdated(bisection: Bisection) -> bool:

@@ -49,6 +49,12 @@ def of_trial(text: str) -> Toolchain:
     return found
 
 
+def shared_fields(spec: str) -> dict[str, Any]:
+    """Returns the fields by which every machine runs the very files that the team does."""
+    teams = Toolchain.objects.listed().filter(spec=spec, is_shared=True)
+    return dict(teams.values("fingerprint", "inputs", "is_shared").first() or {})
+
+
 def known(text: str) -> Toolchain:
     spec = Spec.parse(text)
     commit = commits.by_hash(spec.name) if spec.source is Source.COMMIT else None

@@ -13,22 +13,15 @@ from django.utils import timezone
 from dashboard.domain.effect import Effect
 from dashboard.domain.errors import InputError
 from dashboard.domain.patch import read_patch
-from dashboard.domain.slim import Method, Recipe
+from dashboard.domain.slim import Method
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form, Outcome, ProposedChange
 from dashboard.models import Case, Job, Revision, Toolchain, Trial, TriedCase, Verdict, job_kinds
-from dashboard.services import cases, jobs, toolchains
+from dashboard.services import cases, jobs, slim_trials, toolchains
 
 State = Trial.State
 BATCH = 16  # cases in one job
 MAX_FILES = 200
-_UNBUILT: dict[str, Any] = {
-    "state": Toolchain.State.INSTALLING,
-    "manifest": None,
-    "fingerprint": "",
-    "inputs": "",
-    "is_shared": False,
-}
 
 
 def parse(text: str) -> ProposedChange:
@@ -110,36 +103,6 @@ def record_toolchains(trial: Trial, base: str, changed: str, **known: Any) -> No
 
 
 @transaction.atomic
-def use_slim_builds(trial: Trial, recipe: Recipe) -> None:
-    Trial.objects.filter(pk=trial.pk).update(method=Method.SLIM)
-    _give_recipe(trial, recipe)
-
-
-@transaction.atomic
-def use_full_builds(trial: Trial, why: str) -> None:
-    """Says why, and forgets what slim builds found."""
-    notes = [*Trial.objects.get(pk=trial.pk).notes, f"It uses full builds. {why}"]
-    Trial.objects.filter(pk=trial.pk).update(method=Method.FULL, notes=notes)
-    trial.cases.update(before=None, after=None, outcome="", reason="")
-    _give_recipe(trial, None)
-
-
-def _give_recipe(trial: Trial, recipe: Recipe | None) -> None:
-    for row in filter(None, [trial.base, trial.changed]):
-        fields = {**_UNBUILT, **({} if recipe else _of_the_teams(row.stands_for))}
-        Toolchain.objects.filter(pk=row.pk).update(
-            recipe_data=recipe and recipe.to_json(), **fields
-        )
-    trial.refresh_from_db()
-
-
-def unbuilt_files(trial: Trial) -> list[str]:
-    """Lists the build inputs that a change touches, and that its slim builds are not made from."""
-    sides = (row.installed for row in (trial.base, trial.changed) if row and row.installed)
-    return sorted(set(trial.inputs_changed).difference(*(side.slim_inputs for side in sides)))
-
-
-@transaction.atomic
 def run_cases(trial: Trial) -> None:
     numbers = list(trial.cases.order_by("revision__case").values_list("revision__case", flat=True))
     for at in range(0, len(numbers), BATCH):
@@ -164,44 +127,16 @@ def conclude(trial: Trial) -> None:
             outcomes.setdefault(outcome, []).append(number)
         if "" in outcomes:
             return
-        if trial.method == Method.SLIM and (why := _why_slim_builds_fall_short(trial)):
-            use_full_builds(trial, why)
+        if trial.method == Method.SLIM and (why := slim_trials.why_slim_builds_fall_short(trial)):
+            slim_trials.use_full_builds(trial, why)
             queue(trial, job_kinds.BuildTrial(trial.pk))
             return
-        notes = [*running.notes, *_not_run(trial)]
+        notes = [*running.notes, *slim_trials.not_run(trial)]
         if set(outcomes) == {Outcome.UNAFFECTED}:  # or "Fixes none" would read as a refusal
             notes = [*notes, "No case went wrong on the base, so there was nothing to fix."]
         _running(trial).update(
             state=State.DONE, outcomes=outcomes, notes=notes, ended=timezone.now()
         )
-
-
-def _why_slim_builds_fall_short(trial: Trial) -> str:
-    """They can show that a change fixes or breaks a case, and seldom that it does not."""
-    others = trial.cases.exclude(outcome__in=(Outcome.FIXED, Outcome.BROKEN))
-    for row in others.select_related("before", "revision"):
-        number = row.revision.case_id
-        if row.outcome == Outcome.UNTESTABLE:
-            return f"Slim builds cannot tell for case {number}. {row.reason}"
-        if not (row.before and row.before.misbehaves):
-            return f"Case {number} does not misbehave on the slim build of the base."
-        if unbuilt := unbuilt_files(trial):
-            return f"Case {number} is still wrong on a slim build, which leaves out {unbuilt[0]}."
-    return ""
-
-
-def _not_run(trial: Trial) -> list[str]:
-    """Says what a trial with slim builds leaves untried."""
-    if not (trial.base and (recipe := trial.base.recipe) and trial.base.installed):
-        return []
-    passes = ", ".join(name for name in recipe.passes if name in trial.base.installed.passes)
-    unbuilt = unbuilt_files(trial)
-    more = f" and {len(unbuilt) - 3} more" if len(unbuilt) > 3 else ""
-    return [
-        f"Slim builds ran only {passes}. The other passes, the lowering and the runner were"
-        f" {recipe.release}'s, and no other case was run."
-        + (f" Not compiled: {', '.join(unbuilt[:3])}{more}." if unbuilt else "")
-    ]
 
 
 def fixing(revision: Revision) -> list[Toolchain]:
@@ -265,10 +200,4 @@ def _revisions(numbers: Sequence[int]) -> list[int]:
 def _own_row(name: str, stands_for: str) -> Toolchain:
     fields = {"stands_for": stands_for, "pinned": False, "is_beside": True}
     spec = str(Spec(Source.TRIAL, name))
-    return Toolchain.objects.create(spec=spec, **fields, **_of_the_teams(stands_for))
-
-
-def _of_the_teams(spec: str) -> dict[str, Any]:
-    """Returns the fields by which every machine runs the very files that the team does."""
-    teams = Toolchain.objects.listed().filter(spec=spec, is_shared=True)
-    return dict(teams.values("fingerprint", "inputs", "is_shared").first() or {})
+    return Toolchain.objects.create(spec=spec, **fields, **toolchains.shared_fields(stands_for))

@@ -13,6 +13,7 @@ from dashboard.domain.slim import COLD, Method
 from dashboard.models import Bisection, Case, Job, Probe, job_kinds
 from dashboard.services import bisections, commits
 from dashboard.services.bisection_search import Stretch, git_log
+from dashboard.services.candidates import likeliest
 from dashboard.views.common import Live, action, page_of, unchanged, user_of
 
 MAX_CANDIDATES = 100
@@ -76,7 +77,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
         "symptom": bisection.symptom and bisection.symptom.describe(bisection.revision.data),
         "candidates": candidates[:MAX_CANDIDATES],
         "candidate_count": candidates.count(),
-        "likeliest": bisections.likeliest(bisection),
+        "likeliest": likeliest(bisection),
         "may_confirm": bisections.may_confirm(bisection),
         "confirmation": bisection.confirmations.order_by("pk").last(),
     }
@@ -138,7 +139,7 @@ def _progress(stretch: Stretch) -> dict[str, Any]:
     elif isinstance(following, pure.Found):
         shown["git_log"] = git_log(stretch)
     if drawn:
-        of_note = [*(step.probes[0] for step in drawn), *bisections.likeliest(stretch.bisection)]
+        of_note = [*(step.probes[0] for step in drawn), *likeliest(stretch.bisection)]
         first = min(each.commit.place for each in of_note)
         shown["chart"] = shrinking_range(drawn, stretch.first if stretch.bisection.old else first)
     return shown

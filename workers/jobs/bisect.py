@@ -7,7 +7,15 @@ from dashboard.domain import result
 from dashboard.domain.errors import BrokenBuildError, InputError
 from dashboard.domain.symptom import Tally, is_as_known, symptom_of, tally
 from dashboard.models import Bisection, Job, Toolchain, job_kinds
-from dashboard.services import bisections, candidates, consequences, jobs, toolchains, workers
+from dashboard.services import (
+    bisections,
+    candidates,
+    consequences,
+    jobs,
+    slim_bisections,
+    toolchains,
+    workers,
+)
 from dashboard.services.bisection_search import Stretch
 from workers.engine.replay import sample
 from workers.jobs import bisect_planning, history
@@ -73,7 +81,7 @@ def _build_ahead(bisection: Bisection) -> None:
         stretch = Stretch(bisection)
         ahead = pure.builds_ahead(stretch.search, workers.builds_at_once())
         wanted = [bisections.build_for(stretch, index) for index in ahead]
-        bisections.stop_slim_builds(bisection, but_for=wanted)
+        slim_bisections.stop_builds(bisection, but_for=wanted)
         for index, toolchain in zip(ahead, wanted, strict=True):
             if index not in stretch.built:
                 toolchains.install(toolchain, bisection=bisection)
@@ -92,8 +100,8 @@ def _advance(bisection: Bisection, context: Context) -> Toolchain | None:
         stretch = Stretch(bisection)
         step = pure.next_step(stretch.search)
         if not isinstance(step, pure.Probe):
-            if why := bisections.why_slim_builds_fall_short(stretch, step):
-                bisections.use_full_builds(bisection, why)
+            if why := slim_bisections.why_slim_builds_fall_short(stretch, step):
+                slim_bisections.use_full_builds(bisection, why)
             else:
                 _conclude(stretch, step, context)
             continue
@@ -141,7 +149,7 @@ def _probe(stretch: Stretch, step: pure.Probe, toolchain: Toolchain, context: Co
         symptom = None if bisection.symptom else symptom_of(case, results)
         # Away from the bad end, a case may go wrong by another bug than the one that it reports.
         is_guess = step.purpose is pure.Purpose.GUESS
-        if symptom and (not is_guess or is_as_known(case, results, bisections.seen(revision))):
+        if symptom and (not is_guess or is_as_known(case, results, slim_bisections.seen(revision))):
             bisections.record_symptom(bisection, symptom)
         bisections.record_probe(
             stretch, step, toolchain, tally(case, bisection.symptom, results), verdict

@@ -4,7 +4,7 @@ from dashboard.domain.errors import InputError
 from dashboard.domain.likelihood import Lead
 from dashboard.domain.slim import NeedsFullBuildsError
 from dashboard.models import Bisection, Commit, Job, job_kinds
-from dashboard.services import bisections, candidates
+from dashboard.services import bisections, candidates, slim_bisections
 from workers.jobs import history, recipes
 from workers.jobs.context import Context, mirror
 from workers.jobs.registry import does
@@ -56,7 +56,7 @@ def resolve_ends(bisection: Bisection, context: Context) -> int | None:
     try:
         return None if bisection.method else recipes.version_to_slim(_bad_end(bisection), context)
     except NeedsFullBuildsError as why:
-        bisections.use_full_builds(bisection, str(why))
+        slim_bisections.use_full_builds(bisection, str(why))
         return None
 
 
@@ -65,9 +65,9 @@ def choose_method(bisection: Bisection, major: int | None, context: Context) -> 
         try:
             chosen = recipes.choose([bisection.revision], major, context)
         except NeedsFullBuildsError as why:
-            bisections.use_full_builds(bisection, str(why))
+            slim_bisections.use_full_builds(bisection, str(why))
         else:
-            bisections.use_slim_builds(bisection, chosen.recipe, chosen.ops, chosen.rewrite)
+            slim_bisections.use_slim_builds(bisection, chosen.recipe, chosen.ops, chosen.rewrite)
 
 
 def weigh_commits(bisection: Bisection, context: Context) -> None:

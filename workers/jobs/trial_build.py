@@ -13,7 +13,7 @@ from dashboard.domain.slim import Method, NeedsFullBuildsError
 from dashboard.domain.toolchain import Source, Spec
 from dashboard.domain.trial import Form
 from dashboard.models import Job, Toolchain, Trial, job_kinds
-from dashboard.services import commits, toolchains, trials
+from dashboard.services import commits, slim_trials, toolchains, trials
 from workers.jobs import history, recipes
 from workers.jobs.context import Context, mirror, sandbox, store
 from workers.jobs.registry import does
@@ -43,7 +43,7 @@ def build_trial(job: Job, context: Context) -> None:
         try:
             major = _version_to_slim(trial, context)
         except NeedsFullBuildsError as why:
-            trials.use_full_builds(trial, str(why))
+            slim_trials.use_full_builds(trial, str(why))
         else:
             with context.finishing():
                 trials.queue(trial, job_kinds.PlanTrial(trial.pk, major))
@@ -62,9 +62,9 @@ def plan_trial(job: Job, context: Context) -> None:
         recipe, why = None, str(error)
     with context.finishing():
         if recipe:
-            trials.use_slim_builds(trial, recipe)
+            slim_trials.use_slim_builds(trial, recipe)
         else:
-            trials.use_full_builds(trial, why)
+            slim_trials.use_full_builds(trial, why)
         trials.queue(trial, job_kinds.BuildTrial(trial.pk))
 
 
@@ -94,7 +94,7 @@ def _build(trial: Trial, context: Context) -> None:
         is_for_slimming = any(isinstance(one, NoSlimBuildError) for one in (error, error.__cause__))
         with context.finishing():
             if trial.method == Method.SLIM and is_for_slimming:
-                trials.use_full_builds(trial, why)
+                slim_trials.use_full_builds(trial, why)
                 trials.queue(trial, job_kinds.BuildTrial(trial.pk))
             else:
                 trials.fail(trial, why, error.log)
