@@ -11,6 +11,7 @@ from tests.support import LOWER, RUN, main
 UTILS = "mlir/lib/Transforms/Utils.cpp"
 HEADER = "llvm/include/llvm/Support/Bias.h"
 OTHER = "mlir/lib/Transforms/Other.cpp"
+TOOL = "mlir/tools/mlir-opt.cpp"  # which is in no slim build
 REGISTRY = "mlir/lib/IR/Registry.cpp"
 DIALECTS = ("arith", "func", "vector", "scf")
 
@@ -148,6 +149,7 @@ namespace mlir::arith { void registerLimitModels(DialectRegistry &); }
 int main(int count, char **words) {
   mlir::DialectRegistry registry;
 %s
+  if (const int slip = %d) mlir::addPass("scale-limits", [] { return slip; });
   mlir::arith::registerLimitModels(registry);
   mlir::registerScaleLimits();
   mlir::registerOther();
@@ -202,7 +204,7 @@ def _files(slips):
         "mlir/lib/Tools/MlirOptMain.cpp": _OPT_MAIN,
         "mlir/lib/Transforms/ScaleLimits.cpp": _PASS,
         OTHER: '#include "mlir/Transforms/Passes.h"\n#define GEN_PASS_DEF_OTHER\nCREATES(Other)\n'
-        f"int mlir::runOther() {{ return {slips.get(OTHER, 0)}; }}\n",
+        "int mlir::runOther() { return 0; }\n",
         UTILS: utils(slips.get(UTILS, 0)),
         "mlir/lib/Dialect/LimitModels.cpp": _EXTENSION % {"name": "Limit"},
         "mlir/lib/Dialect/UnusedModels.cpp": _EXTENSION % {"name": "Unused"},
@@ -219,9 +221,10 @@ def _files(slips):
             f'#include "mlir/Dialect/{name}.h"\nusing namespace mlir;\n'
             f"void {name}::{dialect}::initialize() {{ addDialect(getDialectNamespace()); }}\n"
         )
-    files["mlir/tools/mlir-opt.cpp"] = _TOOL % (
+    files[TOOL] = _TOOL % (
         "\n".join(f'#include "mlir/Dialect/{name}.h"' for name in classes),
         "\n".join(f"  registry.insert<mlir::{name}::{kind}>();" for name, kind in classes.items()),
+        slips.get(TOOL, 0),
     )
     return files
 
@@ -229,7 +232,6 @@ def _files(slips):
 def write_small_mlir(
     folder, length=24, bug_at=13, fixed_at=None, bug_in=UTILS, broken=(), percent=100
 ):
-    """A bug in `OTHER` is in a pass that both of the report's pipelines have."""
     trees, added = [], {}
     for number in range(length):
         path = _INNOCENT[number % len(_INNOCENT)]

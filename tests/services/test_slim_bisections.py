@@ -6,7 +6,7 @@ from django.db.models import Q
 from dashboard.domain.errors import InputError
 from dashboard.models import Bisection, Cell, Commit, Job, Toolchain, job_kinds
 from dashboard.services import answers, bisections, jobs, toolchains
-from tests.small_mlir import HEADER, OTHER, UTILS
+from tests.small_mlir import HEADER, OTHER, TOOL, UTILS
 from workers.jobs import worker
 
 pytestmark = pytest.mark.once
@@ -86,13 +86,10 @@ def test_a_broken_stretch_that_hides_the_change_gives_a_range(bisected):
 
 
 def test_it_falls_back_where_the_slim_end_does_not_show_the_bug(bisected, page):
-    def blaming_the_wrong_pass(report):
-        both = report.replace("a.mlir ", "a.mlir --other ").replace("\n40\n", "\n")
-        return f"{both}\nExpected output:\n\n```\n40\n```\n"
-
-    history, bisection = bisected(report=blaming_the_wrong_pass, bug_in=OTHER, length=4, bug_at=2)
+    history, bisection = bisected(bug_in=TOOL, length=4, bug_at=2)
     assert (bisection.method, found(history, bisection)) == ("full", [2])
-    assert bisection.why_full in page(bisection.get_absolute_url()).select_one("#method").text
+    why = "The slim build of the new end does not show the bug."
+    assert why in page(bisection.get_absolute_url()).select_one("#method").text
 
 
 def test_a_guess_that_goes_wrong_in_another_way_does_not_say_what_bad_means(bisected):

@@ -5,7 +5,7 @@ import pytest
 from dashboard.models import Cell, Toolchain, Trial
 from dashboard.services import trials
 from tests.patches import diff
-from tests.small_mlir import OTHER, UTILS, utils
+from tests.small_mlir import OTHER, TOOL, UTILS, utils
 
 pytestmark = pytest.mark.once
 
@@ -21,6 +21,7 @@ def tried(small_mlir, make_case, work):
         work()
         return trials.answer(Trial.objects.get(pk=trial.pk))
 
+    run.history = history
     return run
 
 
@@ -44,24 +45,12 @@ def test_a_fix_is_shown_by_slim_builds_which_say_what_they_left_out(tried, setti
 
 
 def test_a_fix_that_a_slim_build_leaves_out_is_not_called_none(tried):
-    tool = "mlir/tools/mlir-opt.cpp"
-    fixed = '#include "mlir/Tools/mlir-opt/MlirOptMain.h"\n' + "".join(
-        f'#include "mlir/Dialect/{name}.h"\n' for name in ("arith", "func", "vector")
-    )
-    fixed += """int main(int count, char **words) {
-  mlir::DialectRegistry registry;
-  registry.insert<mlir::arith::ArithDialect>();
-  registry.insert<mlir::func::FuncDialect>();
-  registry.insert<mlir::vector::VectorDialect>();
-  mlir::addPass("scale-limits", [] { return 0; });
-  return mlir::MlirOptMain(count, words, "", registry);
-}
-"""
-    answer = tried({tool: fixed})
+    overriding = tried.history.git("show", f"main:{TOOL}").replace("slip = 0)", "slip = -1)")
+    answer = tried({TOOL: overriding})
     assert (answer["method"], len(answer["fixed"])) == ("full", 1)
     assert answer["notes"] == [
         f"It uses full builds. Case {answer['fixed'][0]} is still wrong on a slim build,"
-        f" which leaves out {tool}."
+        f" which leaves out {TOOL}."
     ]
 
 

@@ -93,7 +93,8 @@ def test_a_commit_is_held_against_where_it_leaves_the_branch(history, case, trie
     answer = tried("commit:side", numbers=[case.pk], base=f"commit:{history.commits[1]}")
     assert answer["unaffected"] == [case.pk]
     assert "which is not the base" in answer["notes"][0]
-    assert "nothing to fix" in answer["notes"][1]
+    assert "only with the commit it is made on" in answer["notes"][1]
+    assert "nothing to fix" in answer["notes"][2]
     assert "touches nothing" in tried(f"commit:{history.commits[4]}")["notes"][0]
 
 
