@@ -154,7 +154,9 @@ def _changed_lines(
         )
         for side in (0, 1)
     ]
-    diff = mirror.files.text("diff-tree", "--patch", "--text", "--unified=0", *trees)
+    diff = mirror.files.text(
+        "diff-tree", "--patch", "--text", "--unified=0", "--ignore-space-change", *trees
+    )
     parts = re.split(r"^diff --git a/(\d+) .*", diff, flags=re.M)[1:]
     hunks = {
         int(at): part.partition("\n@@")[2] for at, part in zip(parts[::2], parts[1::2], strict=True)
