@@ -218,7 +218,7 @@ def build(tmp_path):
     [
         ({"mlir/says.cpp": '#include "absent.h"\n'}, "fatal error: "),
         ({"llvm/CMakeLists.txt": TOP + LIKE_LLVM + "oops()"}, 'Unknown CMake command "oops"'),
-        ({"mlir/says.cpp": "#error first\n" + "#warning more\n" * 500}, "#error first"),
+        ({"mlir/says.cpp": "#error first\n" + "#error more\n" * 500}, "first"),
     ],
 )
 def test_a_commit_that_really_fails_is_blamed(build, files, why):

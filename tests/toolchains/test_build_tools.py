@@ -35,6 +35,16 @@ def test_the_identity_follows_the_compiler_that_cmake_would_take(program, monkey
     assert build_tools.compiler("CXX", []).version == (2, 0)
 
 
+def test_clang_is_chosen_unless_a_person_names_either_compiler(program, monkeypatch):
+    clang = {"CC": program("clang", ""), "CXX": program("clang++", "")}
+    for variable in clang:
+        monkeypatch.delenv(variable, raising=False)
+    assert build_tools.chosen_compilers(["-DCMAKE_CXX_COMPILER_LAUNCHER=x"]) == clang
+    assert build_tools.chosen_compilers(["-DCMAKE_CXX_COMPILER=g++"]) == {}
+    monkeypatch.setenv("CC", "gcc")
+    assert build_tools.chosen_compilers([]) == {}
+
+
 @pytest.fixture
 def finding(db, settings, tmp_path, monkeypatch):
     monkeypatch.delenv("CXX", raising=False)
@@ -51,7 +61,10 @@ def finding(db, settings, tmp_path, monkeypatch):
         ("c++", "clang version 6.0.0", ""),
     ],
 )
-def test_the_doctor_names_a_tool_that_is_too_old(finding, program, name, banner, wanted):
+def test_the_doctor_names_a_tool_that_is_too_old(
+    finding, program, name, banner, wanted, monkeypatch
+):
+    monkeypatch.setenv("CXX", "c++")
     program("cmake", "echo cmake version 3.31.0")
     program(name, f"echo '{banner}'")
     found = finding()

@@ -213,5 +213,6 @@ class Tree:
     def _run(self, step: str, *command: str) -> None:
         transcript = Transcript(step, self.source, self.progress, self.log)
         cache = {"CCACHE_DIR": str(self.builder.mirror.store.root / "ccache")}
-        if status := transcript.run(command, cache | build_tools.chosen_compilers(), [self.lock]):
+        compilers = build_tools.chosen_compilers(self.builder.flags)
+        if status := transcript.run(command, cache | compilers, [self.lock]):
             raise failure_of(status, transcript.text)

@@ -13,9 +13,10 @@ from workers.toolchains.git import Mirror
 
 Version = tuple[int, ...]
 
-# Clang first: it builds llvm-project in half GCC's time.
+# Clang first: with precompiled headers it takes under half of GCC's time.
 _COMPILERS = {"C": ("CC", "clang", "cc", "gcc"), "CXX": ("CXX", "clang++", "c++", "g++")}
 VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS", "CPATH", "LIBRARY_PATH")
+_NAMES_A_COMPILER = re.compile(r"CMAKE_C(?:XX)?_COMPILER\b|^-C|TOOLCHAIN_FILE|^--toolchain")
 _COMPILER_CHECK = "llvm/cmake/modules/CheckCompilerVersion.cmake"
 # Where llvm-project states each minimum, and what LLVM 24 asks for.
 _MINIMUMS = {
@@ -60,7 +61,7 @@ def find(*names: str) -> Tool | None:
 def compiler(language: str, flags: Sequence[str]) -> Tool | None:
     """Returns the compiler that CMake takes for `C` or `CXX`."""
     variable, clang, *usual = _COMPILERS[language]
-    usual = [clang] if chosen_compilers() else [*usual, clang]
+    usual = [clang] if chosen_compilers(flags) else [*usual, clang]
     pattern = re.compile(rf"(?:-D)?CMAKE_{language}_COMPILER(?::\w+)?=([^;]+)")
     by_flag = [found[1] for flag in flags if (found := pattern.match(flag))]
     words = os.environ.get(variable, "").split()
@@ -68,10 +69,11 @@ def compiler(language: str, flags: Sequence[str]) -> Tool | None:
     return find(*(by_flag[-1:] or by_variable[-1:] or usual))
 
 
-def chosen_compilers() -> dict[str, str]:
+def chosen_compilers(flags: Sequence[str]) -> dict[str, str]:
     """Returns the variables that make CMake take Clang, unless a person has named a compiler."""
     clang = {variable: shutil.which(name) or "" for variable, name, *_ in _COMPILERS.values()}
-    return clang if all(clang.values()) and not any(map(os.environ.get, clang)) else {}
+    is_named = any(map(os.environ.get, clang)) or any(map(_NAMES_A_COMPILER.search, flags))
+    return clang if all(clang.values()) and not is_named else {}
 
 
 def identity(flags: Sequence[str]) -> str:
