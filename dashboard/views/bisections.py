@@ -139,7 +139,7 @@ def _progress(stretch: Stretch) -> dict[str, Any]:
     elif isinstance(following, pure.Found):
         shown["git_log"] = git_log(stretch)
     if drawn:
-        of_note = [*(step.probes[0] for step in drawn), *likeliest(stretch.bisection)]
-        first = min(each.commit.place for each in of_note)
+        likely = [candidate.commit.place for candidate in likeliest(stretch.bisection)]
+        first = min([*likely, *(step.probes[0].commit.place for step in drawn)])
         shown["chart"] = shrinking_range(drawn, stretch.first if stretch.bisection.old else first)
     return shown
