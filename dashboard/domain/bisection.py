@@ -279,10 +279,7 @@ def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | No
     if free := list(filter(is_open, search.built)):
         return min(free, key=lambda index: abs(2 * index - good - bad))
     if search.weights:
-        start, end = _gap_among_skips([good, *skipped, bad])
-        if end and (start == good or end == bad):  # the weights say nothing between two skips
-            return min(_likeliest(search, start, end), end - 1)
-        return (start + end) // 2 if end else None
+        return _around_skips(search, [good, *skipped, bad])
 
     low, high = search.likely
     low = low if low is not None and is_open(low) else None
@@ -298,16 +295,21 @@ def _choose(search: Search, good: int, bad: int, skipped: list[int]) -> int | No
         # A release's own place is built only if the search ends against it.
         start, end = good if low is None else low, high or bad
         return (start + end) // 2 if end - start > 1 else high or low
-    start, end = _gap_among_skips([good, *skipped, bad])
-    return (start + end) // 2 if end else None
+    return _around_skips(search, [good, *skipped, bad])
 
 
-def _gap_among_skips(known: list[int]) -> tuple[int, int]:
-    """Picks the two probed builds between which to look next. It is (0, 0) if there are none.
+def _around_skips(search: Search, known: list[int]) -> int | None:
+    """Picks the next build among skipped ones.
 
     Close in from both sides. Inside a broken stretch, look only into the larger gaps.
     """
     gaps = list(pairwise(known))
     outer = [gap for gap in (gaps[0], gaps[-1]) if gap[1] - gap[0] > 1]
     inner = [gap for gap in gaps if gap[1] - gap[0] > max((known[-1] - known[0]) // 6, 1)]
-    return max(outer or inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    start, end = max(outer or inner, key=lambda gap: gap[1] - gap[0], default=(0, 0))
+    if not end:
+        return None
+    # The weights say nothing between two skips.
+    if search.weights and (start == known[0] or end == known[-1]):
+        return min(_likeliest(search, start, end), end - 1)
+    return (start + end) // 2

@@ -1,5 +1,7 @@
 """Failures, of two kinds: the user's and ours. Neither is ever a verdict."""
 
+import re
+
 
 class InputError(Exception):
     """What was asked for is wrong. Trying again will not help, and the message says why."""
@@ -19,6 +21,12 @@ class BrokenBuildError(InputError):
     def __init__(self, message: str, log: str) -> None:
         super().__init__(message)
         self.log = log
+
+
+def failing_source(message: str) -> str:
+    """Returns the file in which a broken build's message puts the error, or "" if it names none."""
+    found = re.match(r"It does not build: (\S+?):\d+:", message)
+    return found[1] if found else ""
 
 
 class NoSlimBuildError(BrokenBuildError):

@@ -1,7 +1,6 @@
 """The commits that a slim bisection searches: those that change what its builds are made from."""
 
 import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -11,11 +10,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from dashboard.domain import likelihood
+from dashboard.domain.errors import failing_source
 from dashboard.domain.likelihood import Lead
 from dashboard.models import Bisection, Candidate, Commit, Toolchain
 
 LIKELIEST = 8
-_FAILS_IN = re.compile(r"It does not build: (\S+?):\d+:")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Learned:
         rows = list(builds.values_list("manifest__slim_inputs", "error"))
         return cls(
             frozenset(path for inputs, _ in rows for path in inputs or ()),
-            frozenset(found[1] for _, error in rows if (found := _FAILS_IN.match(error))),
+            frozenset(path for _, error in rows if (path := failing_source(error))),
         )
 
     @property

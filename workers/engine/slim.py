@@ -114,10 +114,13 @@ class _Watching(ToolchainBench):
     met: set[str] = field(default_factory=set)
 
     def lower(self, ir: bytes, stages: Sequence[Stage]) -> Lowering:
+        if any(step.name in self.own for stage in stages for step in stage.passes):
+            self._note_ops(ir, stages)
+        return super().lower(ir, stages)
+
+    def _note_ops(self, ir: bytes, stages: Sequence[Stage]) -> None:
         now = Lowering(ir, None, ())
-        for stage in (
-            stages if any(s.name in self.own for one in stages for s in one.passes) else ()
-        ):
+        for stage in stages:
             for is_own, steps in groupby(stage.passes, key=lambda step: step.name in self.own):
                 before = now
                 if not before.failure:
@@ -125,7 +128,6 @@ class _Watching(ToolchainBench):
                 for each in (before, now) if is_own and not before.failure else ():
                     text = readable(super().lower(each.ir, [_printing(stage)]).ir)
                     self.met.update(_OP.findall(text), _TYPE_OR_ATTRIBUTE.findall(text))
-        return super().lower(ir, stages)
 
 
 def _printing(stage: Stage) -> Stage:

@@ -10,7 +10,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from dashboard.domain.errors import BrokenBuildError, NoSlimBuildError, PlatformError
+from dashboard.domain.errors import (
+    BrokenBuildError,
+    NoSlimBuildError,
+    PlatformError,
+    failing_source,
+)
 from dashboard.domain.progress import Progress
 from dashboard.domain.slim import Recipe
 from dashboard.domain.toolchain import RUNNER_NAMES, RUNTIME_LIBRARIES
@@ -44,7 +49,6 @@ _FOR_SPEED = (
 )
 # Tools that are built so took 14 times as long. Their time limits grow, or they would seem to hang.
 SLOWDOWN = 15
-_IN_A_SOURCE = re.compile(r"It does not build: \S+:\d+:")
 # Flags that choose a linker, or name a file that may. LLVM refuses to be given two.
 _CHOOSES_LINKER = re.compile(
     r"LLVM_ENABLE_LLD|LLVM_USE_LINKER|CMAKE_LINKER|-fuse-ld|^-C|TOOLCHAIN_FILE|^--toolchain"
@@ -149,7 +153,7 @@ class Tree:
         """Under an unchanged graph, Ninja has renewed all that a source file includes."""
         if isinstance(error, NoSlimBuildError):
             return False
-        return (self.output / OWN / "reconfigured").exists() or not _IN_A_SOURCE.match(str(error))
+        return (self.output / OWN / "reconfigured").exists() or not failing_source(str(error))
 
     def _clear_if_built_otherwise(self) -> None:
         """Drops what other tools or flags built. Ninja does not notice a replaced compiler."""
